@@ -7,7 +7,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src" / "ctcasr"
 BASE = {"core", "audio", "formats", "lm", "scoring"}
-MIDDLE = BASE | {"search", "models", "rescoring"}
+MIDDLE = BASE | {"search", "models", "heads", "rescoring"}
 MAY_IMPORT = {
     "core": set(),
     "audio": {"core"},
@@ -16,6 +16,7 @@ MAY_IMPORT = {
     "scoring": {"core"},
     "search": {"core", "lm"},
     "models": {"core", "audio", "torch"},
+    "heads": {"core", "lm", "search", "models", "torch"},
     "rescoring": {"core", "lm", "scoring"},
     "pipeline": {"core", "audio", "search", "rescoring"},
     "training": MIDDLE | {"torch"},

@@ -14,6 +14,7 @@ _HOMES = {
     "plot_labels": "api.plot",
     "compare": "scoring.comparison",
     "build_lm": "api.lm",
+    "train_lm": "api.lm",
     "build_lexicon": "api.lm",
     "evaluate_lm": "api.lm",
     "ErrorCounts": "scoring.counts",

@@ -11,8 +11,9 @@ from ctcasr.models import int8, whisper
 from ctcasr.models.blstm import Bidirectional, Blstm, _mirror
 from ctcasr.models.config import ModelConfig, Shape
 from ctcasr.models.export import CALIBRATION
+from ctcasr.models.spectral import Pitch
 from ctcasr.models.store import write_model
-from ctcasr.training.settings import PRESETS
+from ctcasr.training.settings import PRESETS, Settings
 
 
 @pytest.fixture(scope="module")
@@ -129,3 +130,35 @@ def test_faults_name_the_model_and_a_remedy(own_model, tmp_path):
     config.write_text(config.read_text().replace('"format_version": 1', '"format_version": 99'))
     with pytest.raises(CtcasrError, match="Upgrade ctcasr"):
         ctcasr.load_model(own_model)
+
+
+@pytest.mark.parametrize("preset", ["vgg", "pyramid"])
+def test_subsampling_encoders_ignore_padding_and_convert(preset, own_model, speech, monkeypatch, warnings):
+    config = ModelConfig(*Settings(preset=preset, pitch=True, layers=2, cells=32).network(), ("", " ", "a"))
+    blstm, frames, steps = Blstm(config), torch.randn(9, 3, 4 * 83), torch.tensor([9, 1, 4])
+    together = blstm(frames, steps)
+    for clip, length in enumerate(steps):
+        torch.testing.assert_close(
+            together[:length, [clip]], blstm(frames[:length, [clip]]), atol=1e-4, rtol=0
+        )
+    write_model(own_model, config, blstm)
+    fast = ctcasr.load_model(own_model).log_probs(speech)
+    monkeypatch.setenv("CTCASR_BACKEND", "torch")
+    assert not warnings and len(fast) == len(speech) // 640 * 2
+    assert np.abs(fast - ctcasr.load_model(own_model).log_probs(speech)).mean() < 0.02
+
+
+@pytest.mark.parametrize("hertz", [70, 110, 220, 380])
+def test_pitch_finds_the_fundamental_of_a_buzz_and_none_in_noise(hertz):
+    phase = torch.arange(16000) * 2 * np.pi * hertz / 16000
+    voicing, pitch = Pitch(160).track(sum((phase * harmonic).sin() for harmonic in (1, 2, 3)))
+    assert pitch[5:-5].exp().numpy() == pytest.approx(hertz, rel=0.02) and voicing[5:-5].min() > 0.9
+    assert Pitch(160).track(torch.randn(16000, generator=torch.Generator().manual_seed(0)))[0].mean() < 0.5
+
+
+def test_a_model_of_format_1_opens_unchanged(own_model, speech):
+    expected = ctcasr.load_model(own_model).log_probs(speech)
+    fields = json.loads((own_model / "config.json").read_text()) | {"format_version": 1}
+    del fields["head"], fields["shape"]["channels"], fields["shape"]["pyramid"]
+    (own_model / "config.json").write_text(json.dumps(fields))
+    assert np.array_equal(ctcasr.load_model(own_model).log_probs(speech), expected)

@@ -76,6 +76,7 @@ def evaluate(
 
     `lm` is by default the bundled trigram. `tune` is another corpus, on which each row's weights are chosen;
     `save` keeps the last row's for `transcribe`. `nbest` holds another system's lists for the corpus.
+    A model with a second head gets a last row for that head's search with the LM.
     `options` are those of `ctcasr.Decoder`.
     """
     ScoreOptions(normalize)
@@ -116,6 +117,12 @@ def evaluate(
         )
         for name in methods
     }
+    if head := getattr(recognizer.model, "head", None):
+        start = time.perf_counter()
+        heard = [transcript.text for transcript in recognizer.transcribe_all(utterances)]
+        speed = sum(each.duration for each in decoded) / (time.perf_counter() - start)
+        name = "transducer" if head == "transducer" else "joint"
+        rows[name] = Row(score(said, heard, lexicon=vocabulary, normalize=normalize), speed, {})
     return Evaluation(rows, len(utterances), sum(each.duration for each in decoded))
 
 

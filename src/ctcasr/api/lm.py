@@ -1,4 +1,4 @@
-"""Building n-gram models and word lists from text, and measuring models on text."""
+"""Building language models and word lists from text, and measuring models on text."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ctcasr.api.heads import load_any_lm
 from ctcasr.core.compressed import asks_for_compression, compressing
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.outputs import refuse_to_overwrite
@@ -18,7 +19,6 @@ from ctcasr.formats.transcripts.read import read_transcripts
 from ctcasr.lm import text_corpus
 from ctcasr.lm.build import BuildReport, build
 from ctcasr.lm.build_options import BuildOptions, Normalization, TextOptions
-from ctcasr.lm.load import load_lm
 from ctcasr.lm.model import LanguageModel
 from ctcasr.lm.perplexity import Perplexity, measure
 from ctcasr.lm.spelling import sentence_lists
@@ -61,6 +61,30 @@ def build_lm(
         return build(corpus, settings, workspace, file, sort=asks_for_compression(output))
 
 
+def train_lm(
+    texts: Texts,
+    output: File,
+    *,
+    exclude: Texts = (),
+    normalize: Normalization = "auto",
+    ids: bool | None = None,
+    encoding: str = "utf-8",
+    **options: Any,
+) -> float:
+    """Train a character LSTM into a folder, or go on with a stopped run. `options` are those of `lm train`.
+
+    Returns its bits a character on the end of the texts, which it does not learn from.
+    """
+    from ctcasr.training.character_lm import LmSettings, train
+
+    settings, reading = LmSettings(**options), TextOptions(normalize, ids, encoding)
+    source, held_out = _source(_listed(texts), reading), _source(_listed(exclude), reading)
+    with closing(Workspace()) as workspace:
+        return train(
+            text_corpus.read([source], normalize, workspace, held_out.blocks), Path(output), settings
+        )
+
+
 def build_lexicon(
     texts: Texts,
     *,
@@ -90,7 +114,7 @@ def evaluate_lm(
 ) -> Perplexity:
     """The perplexity and the unknown words of a model on some texts."""
     source = _source(_listed(texts), TextOptions(normalize, ids, encoding))
-    model = lm if isinstance(lm, LanguageModel) else load_lm(Path(lm))
+    model = lm if isinstance(lm, LanguageModel) else load_any_lm(Path(lm))
     with closing(Workspace()) as workspace:
         return measure(model, text_corpus.read([source], normalize, workspace), workspace)
 

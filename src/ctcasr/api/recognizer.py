@@ -12,16 +12,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ctcasr.api import decoder as decoders
+from ctcasr.api import heads
 from ctcasr.api.tuned import tuned_decoding
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import AcousticModel, Transcript, Utterance
 from ctcasr.formats.corpus_folder import file_id
+from ctcasr.models.load import Model, load_model
 from ctcasr.pipeline.emissions import emissions_job
 from ctcasr.pipeline.offline import transcription
 from ctcasr.pipeline.sources import ArraySource, Source
 from ctcasr.pipeline.workers import OnError, Result, run
+from ctcasr.search.results import Search
 
 if TYPE_CHECKING:
     from ctcasr.pipeline.live import LiveTranscriber
@@ -39,9 +42,10 @@ class _Default(Enum):
 class Recognizer:
     """Speech to timed words, for recordings of any length and format.
 
-    `model` is a bundled name, an alias, a hub id, a folder or an `AcousticModel`. `lm` is an ARPA file, or
-    None for no language model. The other keywords are those of `ctcasr.Decoder`. Whatever is not given takes
-    the value that measured best for the model.
+    `model` is a bundled name, an alias, a hub id, a folder or an `AcousticModel`. `lm` is an ARPA file, the
+    folder of a character LSTM, or None for no language model. For a model with a second head, `ctc_weight`
+    goes from 0 for that head alone to 1 for CTC alone. The other keywords are those of `ctcasr.Decoder`.
+    Whatever is not given takes the value that measured best for the model.
     """
 
     def __init__(
@@ -50,6 +54,7 @@ class Recognizer:
         lm: Any = _Default.MODELS_OWN,
         *,
         decoder: str = "builtin",
+        ctc_weight: float | None = None,
         threads: int | None = None,
         **options: Any,
     ) -> None:
@@ -58,13 +63,27 @@ class Recognizer:
             raise CtcasrError(f"Unknown decoder {decoder!r}. Choose from {', '.join(kinds)}.")
         self.threads = thread_count(threads)
         self.model = as_model(model)
-        given = options if lm is _Default.MODELS_OWN else options | {"lm": lm}
+        with_head = _uses_head(self.model, ctc_weight) and decoder == "builtin"
+        self._character_lm = lm if heads.is_character_lm(lm) else None
+        if self._character_lm and (options.get("greedy") or decoder != "builtin"):
+            raise CtcasrError("A character LSTM needs the built-in search. Leave out --greedy and --decoder.")
+        given = options if lm is _Default.MODELS_OWN else options | {"lm": None if self._character_lm else lm}
         settings = _decoder_settings(getattr(self.model, "decoding", {}), given)
         if decoder != "builtin" and not given.get("greedy"):
             settings.pop("greedy", None)
         elif settings.get("lm") and not given.keys() & {"lm_weight", "word_bonus"}:
             settings |= tuned_decoding(model, settings["lm"]) | given
         self.decoder = kinds[decoder](self.model.alphabet, **settings)
+        """The search of the CTC head, which makes the N-best lists."""
+        self._search: Search = self.decoder
+        self._heard = self.model
+        if with_head or self._character_lm:
+            own = {name: value for name, value in options.items() if name not in ("lexicon", "encoding")}
+            self._search = heads.head_search(
+                self.model, with_head, self.decoder, self._character_lm, ctc_weight=ctc_weight, **own
+            )
+        if with_head and isinstance(self.model, Model):
+            self._heard = replace(self.model, with_encoder=True)
 
     def transcribe(
         self, audio: Audio, *, sample_rate: int | None = None, channel: int | None = None
@@ -74,14 +93,14 @@ class Recognizer:
         Channels are mixed, unless `channel` picks one, counting from 0.
         """
         source = as_source(audio, sample_rate or self.model.sample_rate, channel)
-        [transcript] = run(transcription(self.model, self.decoder.decode), [source], self.threads)
+        [transcript] = run(transcription(self._heard, self._search.decode), [source], self.threads)
         return transcript
 
     def transcribe_all(
         self, recordings: Iterable[Audio], on_error: OnError | None = None
     ) -> Iterator[Transcript]:
         """Transcribe on every core, in order. With `on_error`, a bad file is reported there and left out."""
-        job = transcription(self.model, self.decoder.decode)
+        job = transcription(self._heard, self._search.decode)
         return run(job, self._sources(recordings), self.threads, on_error)
 
     def nbest_all(
@@ -91,6 +110,10 @@ class Recognizer:
         from ctcasr.rescoring.tables import with_exact_scores
 
         options = self.decoder.options
+        if self._character_lm:
+            raise CtcasrError(
+                "Make the lists without the character LSTM, and give it to `ctcasr rescore --lm`."
+            )
         if options.length_norm:
             raise CtcasrError("An N-best list is ranked by the sum of its scores. Leave out --length-norm.")
 
@@ -129,7 +152,7 @@ class Recognizer:
         """
         from ctcasr.pipeline.live import LiveOptions, LiveTranscriber
 
-        return LiveTranscriber(self.model, self.decoder, LiveOptions(**timing))
+        return LiveTranscriber(self._heard, self._search, LiveOptions(**timing))
 
     def _sources(self, recordings: Iterable[Audio]) -> list[Source]:
         if isinstance(recordings, str | os.PathLike):
@@ -138,11 +161,7 @@ class Recognizer:
 
 
 def as_model(model: str | Path | AcousticModel) -> AcousticModel:
-    if not isinstance(model, str | Path):
-        return model
-    from ctcasr.models.load import load_model
-
-    return load_model(model)
+    return load_model(model) if isinstance(model, str | Path) else model
 
 
 def as_source(audio: Audio, array_rate: int, channel: int | None = None) -> Source:
@@ -151,6 +170,15 @@ def as_source(audio: Audio, array_rate: int, channel: int | None = None) -> Sour
     if isinstance(audio, str | os.PathLike):
         return Source(Utterance(file_id(Path(audio)), Path(audio), channel=channel))
     return ArraySource(Utterance("audio", Path(), channel=channel), np.asarray(audio), array_rate)
+
+
+def _uses_head(model: AcousticModel, ctc_weight: float | None) -> bool:
+    if ctc_weight is not None and not 0 <= ctc_weight <= 1:
+        raise CtcasrError(f"--ctc-weight is a number from 0 to 1, not {ctc_weight!r}.")
+    has_head = isinstance(model, Model) and model.head is not None
+    if ctc_weight not in (None, 1) and not has_head:
+        raise CtcasrError("This model has a CTC head only. Leave out --ctc-weight.")
+    return has_head and ctc_weight != 1
 
 
 def _decoder_settings(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from ctcasr.api import tuned
+from ctcasr.api.heads import load_any_lm
 from ctcasr.api.recognizer import Recognizer, as_model
 from ctcasr.core import progress
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.nbest import NBest
 from ctcasr.core.types import AcousticModel
-from ctcasr.lm.load import bundled_lm, load_lm
+from ctcasr.lm.load import bundled_lm
 from ctcasr.lm.model import LanguageModel, NgramModel
 from ctcasr.models.load import ALIASES
 from ctcasr.rescoring.lm_scores import LmScorer, WordScore
@@ -66,7 +67,7 @@ class Rescorer:
         self._decoder = None
         if add_own and self.model:
             choice = {"lm": ngrams} if isinstance(ngrams, NgramModel) else {"lm": None} if lm != AUTO else {}
-            self._decoder = Recognizer(self.model, **choice).decoder
+            self._decoder = Recognizer(self.model, ctc_weight=1, **choice).decoder
         self._neural = None
         if neural_lm:
             from ctcasr.models.causal_lm import CausalLm
@@ -110,7 +111,7 @@ class Rescorer:
         """Every score of every list, from its audio if there is a model."""
         if self.model:
             by_id = {nbest.id: nbest for nbest in lists}
-            listener = Recognizer(self.model, greedy=True, threads=threads)
+            listener = Recognizer(self.model, greedy=True, ctc_weight=1, threads=threads)
             audio = [nbest.audio for nbest in lists if nbest.audio]
             tables = list(
                 listener.map_log_probs(lambda part, frames: self.table(by_id[part.id], frames), audio)
@@ -132,7 +133,7 @@ class Rescorer:
         model = (
             lm
             if isinstance(lm, LanguageModel)
-            else load_lm(*([bundled_lm()] if lm == AUTO else [lm, encoding]))
+            else load_any_lm(*([bundled_lm()] if lm == AUTO else [lm, encoding]))
         )
         cost = getattr(self.model, "decoding", {}).get("unknown_cost", DecodeOptions.unknown_cost)
         letters = self.model.alphabet.characters if self.model else string.ascii_lowercase + "'"

@@ -1,4 +1,4 @@
-"""`ctcasr lm`: n-gram models and word lists."""
+"""`ctcasr lm`: language models and word lists."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Annotated, Literal, TypeVar
 
 import typer
 
+from ctcasr.cli.recognition import Threads
 from ctcasr.core.errors import CtcasrError, log
 
 app = typer.Typer(
@@ -35,6 +36,10 @@ Ids = Annotated[
     typer.Option("--ids/--no-ids", help="Whether lines have an utterance id. Default: found for each file."),
 ]
 Encoding = Annotated[str, typer.Option(help="The encoding of the texts.")]
+Exclude = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="TEXT", help="Leave out this text's sentences and near copies. Repeatable."),
+]
 MaxWords = Annotated[int | None, typer.Option(metavar="N", help="Keep only the N commonest words.")]
 
 
@@ -56,10 +61,7 @@ def build(
         str | None,
         typer.Option(metavar="3,1", help="Mix one model for each TEXT in these shares, instead of pooling."),
     ] = None,
-    exclude: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="TEXT", help="Leave out this text's sentences and near copies. Repeatable."),
-    ] = None,
+    exclude: Exclude = None,
     normalize: Normalize = "auto",
     ids: Ids = None,
     encoding: Encoding = "utf-8",
@@ -96,6 +98,39 @@ def build(
 
 
 @app.command()
+def train(
+    texts: Texts,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The model's folder.")],
+    layers: Annotated[int | None, typer.Option(metavar="N", help="LSTM layers. Default: 1.")] = None,
+    cells: Annotated[int | None, typer.Option(metavar="N", help="Cells a layer. Default: 512.")] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Of 4,096 characters. Default: 10 passes, or 4,000 at most."),
+    ] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Peak rate. Default: 0.008.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Seed of every random choice.")] = None,
+    exclude: Exclude = None,
+    normalize: Normalize = "auto",
+    ids: Ids = None,
+    encoding: Encoding = "utf-8",
+    device: Annotated[
+        Literal["cpu", "cuda"] | None, typer.Option(help="Default: cuda if there is one.")
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Train a character LSTM, for --lm. Run it again to go on after a stop.
+
+    Example: ctcasr lm train manuals.txt -o manuals-lstm
+    """
+    options = {name: value for name, value in locals().items() if value is not None}
+    from ctcasr.api.lm import train_lm
+
+    print(f"{output}: {train_lm(**options):.3f} bits a character")
+
+
+@app.command()
 def lexicon(
     texts: Texts,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
@@ -129,7 +164,9 @@ def lexicon(
 
 @app.command("eval")
 def evaluate(
-    model: Annotated[Path, typer.Argument(metavar="LM", help="An ARPA file; trigram.arpa is bundled.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="LM", help="An ARPA file, such as trigram.arpa, or an LSTM.")
+    ],
     texts: Texts,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     normalize: Normalize = "auto",

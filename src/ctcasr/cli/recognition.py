@@ -12,13 +12,21 @@ from ctcasr.core.errors import CtcasrError
 if TYPE_CHECKING:
     from ctcasr.api.recognizer import Recognizer
 
-Model = Annotated[str, typer.Option(metavar="NAME", help="blstm, wav2vec2, parakeet, a hub id or a folder.")]
-Lm = Annotated[str | None, typer.Option(metavar="FILE", help="An ARPA language model, or 'none'.")]
+Model = Annotated[
+    str, typer.Option(metavar="NAME", help="blstm, blstm-mel, wav2vec2, parakeet, a hub id or a folder.")
+]
+Lm = Annotated[
+    str | None, typer.Option(metavar="FILE", help="An ARPA file, a folder from `lm train`, or 'none'.")
+]
 Lexicon = Annotated[Path | None, typer.Option(metavar="FILE", help="Write only the words in this list.")]
 Greedy = Annotated[bool, typer.Option("--greedy", help="Take each frame's best label, with no search.")]
 Beam = Annotated[int | None, typer.Option(metavar="N", help="Prefixes kept at each frame.")]
 LmWeight = Annotated[float | None, typer.Option(metavar="G", help="Weight of the language model.")]
 WordBonus = Annotated[float | None, typer.Option(metavar="B", help="Score added for each word.")]
+CtcWeight = Annotated[
+    float | None,
+    typer.Option(metavar="W", help="For a model with a second head: 1 is CTC alone, and 0 that head alone."),
+]
 Hotwords = Annotated[
     list[str] | None, typer.Option("--hotword", metavar="TEXT", help="Favour a name or phrase. Repeatable.")
 ]
@@ -35,7 +43,7 @@ Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of the
 
 _RECOGNIZER_OPTIONS = (
     *("model", "lm", "lexicon", "decoder", "threads", "encoding", "greedy", "beam"),
-    *("lm_weight", "word_bonus", "length_norm", "look_ahead", "hotwords", "hotword_weight"),
+    *("lm_weight", "word_bonus", "length_norm", "look_ahead", "hotwords", "hotword_weight", "ctc_weight"),
 )
 _CHANNEL_NAMES = {"left": 0, "right": 1, "a": 0, "b": 1}
 

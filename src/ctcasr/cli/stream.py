@@ -58,6 +58,7 @@ def stream(
     beam: shared.Beam = None,
     lm_weight: shared.LmWeight = None,
     word_bonus: shared.WordBonus = None,
+    ctc_weight: shared.CtcWeight = None,
     hotwords: shared.Hotwords = None,
     hotword_weight: shared.HotwordWeight = None,
     encoding: shared.Encoding = "utf-8",

@@ -25,14 +25,18 @@ def train(
         Path | None, _option("DIR", "The model's folder. Default: ./model.", "-o", "--output")
     ] = None,
     config: Annotated[Path | None, _option("FILE", "These options as TOML. Default: ./ctcasr.toml.")] = None,
-    preset: Annotated[str | None, _option("P", "blstm (default), mel or graves2014.")] = None,
+    preset: Annotated[str | None, _option("P", "blstm (default), vgg, pyramid, mel or graves2014.")] = None,
     layers: Annotated[int | None, _option("N", "BLSTM layers, in place of the preset's.")] = None,
     cells: Annotated[int | None, _option("N", "Cells each way, in place of the preset's.")] = None,
+    pitch: Annotated[bool, typer.Option("--pitch", help="Add pitch to the log-mel bands.")] = False,
     init: Annotated[str | None, _option("MODEL", "Fine-tune this model, such as blstm.")] = None,
     alphabet: Annotated[
         str | None, _option("TEXT", "The labels. Default: every character of the texts.")
     ] = None,
-    objective: Annotated[str | None, _option("O", "ctc (default), or wer as a second stage.")] = None,
+    objective: Annotated[str | None, _option("O", "ctc (default), hybrid, transducer, or wer.")] = None,
+    attention: Annotated[str | None, _option("A", "For hybrid: location (default) or dot.")] = None,
+    ctc_weight: Annotated[float | None, _option("W", "CTC's share beside a head. Default: 0.5.")] = None,
+    smoothing: Annotated[float | None, _option("P", "For hybrid: label smoothing. Default: 0.05.")] = None,
     epochs: Annotated[float | None, _option("N", "Passes over all views. Default: 8.")] = None,
     teacher: Annotated[str | None, _option("MODEL", "Label untranscribed clips with this model.")] = None,
     min_confidence: Annotated[float | None, _option("P", "Keep labels this sure. Default: 0.9.")] = None,
@@ -58,6 +62,7 @@ def train(
     Examples:
       ctcasr train
       ctcasr train my-recordings --init blstm -o my-model
+      ctcasr train data/train --init blstm --objective transducer
     """
     options = {
         name: value for name, value in locals().items() if value not in (None, []) and value is not False

@@ -38,6 +38,7 @@ def transcribe(
     beam: shared.Beam = None,
     lm_weight: shared.LmWeight = None,
     word_bonus: shared.WordBonus = None,
+    ctc_weight: shared.CtcWeight = None,
     length_norm: Annotated[bool, typer.Option("--length-norm", help="Rank by score per label.")] = False,
     look_ahead: Annotated[
         str | None,

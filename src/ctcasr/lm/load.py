@@ -33,6 +33,11 @@ def find_lm(name: str | Path) -> Path:
 def load_lm(name: str | Path, encoding: str = "utf-8") -> LanguageModel:
     """Load an ARPA file, compressed or not, or with the `kenlm` extra a KenLM binary."""
     path = find_lm(name)
+    if path.is_dir():
+        raise CtcasrError(
+            f"{name} is a folder, and this needs an ARPA file. "
+            "A model from `lm train` works in transcribe, stream, rescore and lm eval."
+        )
     return KenlmModel(path) if is_kenlm_binary(path) else load_arpa(path, encoding)
 
 

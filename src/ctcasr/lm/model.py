@@ -35,7 +35,11 @@ class LanguageModel(ABC):
 
     def score_batch(self, sentences: Iterable[Sentence]) -> np.ndarray:
         """The score of each whole sentence."""
-        return np.array([self.score(sentence) for sentence in sentences])
+        return np.array([scores.sum() for scores in self.sentence_scores(sentences)])
+
+    def sentence_scores(self, sentences: Iterable[Sentence]) -> list[np.ndarray]:
+        """`word_scores` for each sentence."""
+        return list(map(self.word_scores, sentences))
 
     def __contains__(self, word: str) -> bool:
         return self._spelling(word) is not None

@@ -53,7 +53,7 @@ def measure(model: LanguageModel, corpus: TextCorpus, workspace: Workspace) -> P
         if isinstance(model, NgramModel) and numbers is not None:
             scores = model.score_numbers(numbers.take(predicted), np.flatnonzero(predicted == EOS) + 1)
         else:
-            scores = np.concatenate([[], *map(model.word_scores, sentence_lists(ids, corpus.words))])
+            scores = np.concatenate([[], *model.sentence_scores(sentence_lists(ids, corpus.words))])
         return scores.sum(), scores.sum(where=known.take(predicted))
 
     chunks = [chunk for _, chunk in corpus.chunks]

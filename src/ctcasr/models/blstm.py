@@ -1,9 +1,13 @@
 """The deep bidirectional LSTM, from front-end frames to label scores."""
 
+from itertools import pairwise
+
 import torch
 from torch import nn
 
-from ctcasr.models.config import ModelConfig
+from ctcasr.models.attention import Attention
+from ctcasr.models.config import Head, ModelConfig
+from ctcasr.models.transducer import Transducer
 
 
 class Bidirectional(nn.Module):
@@ -34,6 +38,43 @@ def _reverse(x: torch.Tensor, mirror: torch.Tensor | None) -> torch.Tensor:
     return x.flip(0) if mirror is None else x.flatten(0, 1).index_select(0, mirror).view_as(x)
 
 
+class Vgg(nn.Module):
+    """Blocks of two 3 x 3 convolutions over (frames, clips, bands). Each halves the frames and the bands."""
+
+    def __init__(self, channels: tuple[int, ...], bands: int) -> None:
+        super().__init__()
+        self.halving, self.plain = nn.ModuleList(), nn.ModuleList()
+        for before, after in pairwise((1, *channels)):
+            self.halving.append(nn.Conv2d(before, after, 3, stride=2, padding=1))
+            self.plain.append(nn.Conv2d(after, after, 3, padding=1))
+            bands = -(-bands // 2)
+        self.width = channels[-1] * bands
+        for weight in self.parameters():
+            nn.init.kaiming_normal_(weight) if weight.dim() > 1 else nn.init.zeros_(weight)
+
+    def forward(self, frames: torch.Tensor, lengths: torch.Tensor | None) -> torch.Tensor:
+        x = frames.transpose(0, 1)[..., None].permute(0, 3, 1, 2)  # channels last, the quicker layout
+        for halving, plain in zip(self.halving, self.plain, strict=True):
+            x = halving(x).relu()
+            if lengths is not None:  # so that padding cannot reach a result
+                lengths = lengths // 2
+                x = x * (torch.arange(x.shape[2], device=x.device) < lengths[:, None])[:, None, :, None]
+            x = plain(x).relu()
+        return x.permute(2, 0, 3, 1).flatten(2)
+
+
+def _split(x: torch.Tensor, parts: int) -> torch.Tensor:
+    """Each step of (steps, clips, values) as `parts` shorter steps."""
+    clips, width = x.shape[1], x.shape[2] // parts
+    return x.view(-1, clips, parts, width).transpose(1, 2).reshape(-1, clips, width) if parts > 1 else x
+
+
+def _head(head: Head, width: int, labels: int) -> Attention | Transducer:
+    if head.kind == "transducer":
+        return Transducer(width, labels, head.cells)
+    return Attention(width, labels, head.cells, location=head.kind == "location")
+
+
 class Blstm(nn.Module):
     mean: torch.Tensor
     deviation: torch.Tensor
@@ -44,7 +85,9 @@ class Blstm(nn.Module):
         self.labels = len(config.labels)
         self.register_buffer("mean", torch.zeros(config.front_end.width))
         self.register_buffer("deviation", torch.ones(config.front_end.width))
-        inputs, width = config.front_end.width * shape.stack, 2 * shape.cells
+        self.vgg = Vgg(shape.channels, config.front_end.width) if shape.channels else None
+        inputs = self.vgg.width if self.vgg else config.front_end.width * shape.stack >> shape.pyramid
+        width = 2 * shape.cells
         self.project = nn.Linear(inputs, width) if shape.residual else nn.Identity()
         self.layers = nn.ModuleList(
             Bidirectional(width if shape.residual or depth else inputs, shape.cells)
@@ -53,32 +96,45 @@ class Blstm(nn.Module):
         norm = nn.LayerNorm if shape.residual else nn.Identity
         self.norms = nn.ModuleList(norm(width) for _ in range(shape.layers + 1))
         self.output = nn.Linear(width, shape.emit * self.labels)
+        self.head = config.head and _head(config.head, width, self.labels)
 
     def forward(
         self, frames: torch.Tensor, steps: torch.Tensor | None = None, dropout: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """Logits of shape (label frames, clips, labels), for standardised (steps, clips, stacked values).
+        """The top layer's (steps, clips, cells), for standardised (steps, clips, stacked values).
 
         `dropout` holds a factor for each layer, clip and cell, which applies at every step.
         """
-        mirror = None if steps is None else _mirror(len(frames), steps)
-        x = self.project(frames)
+        shape = self.shape
+        if self.vgg:
+            x = self.vgg(_split(frames, shape.stack), None if steps is None else steps * shape.stack)
+        else:
+            x = _split(frames, 2**shape.pyramid)
+        x = self.project(x)
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=False)):
-            change = layer(norm(x), mirror)
+            halvings = max(0, shape.pyramid - depth)
+            change = layer(norm(x), None if steps is None else _mirror(len(x), steps << halvings))
             if dropout is not None:
                 change = change * dropout[depth].to(change.dtype)
-            x = x + change if self.shape.residual else change
-        logits = self.output(self.norms[-1](x)).float()
-        clips = logits.shape[1]
-        return (
-            logits.view(-1, clips, self.shape.emit, self.labels)
-            .transpose(1, 2)
-            .reshape(-1, clips, self.labels)
-        )
+            x = x + change if shape.residual else change
+            if halvings:
+                x = (x[::2] + x[1::2]) / 2
+        return self.norms[-1](x)
+
+    def logits(self, encoded: torch.Tensor) -> torch.Tensor:
+        """The CTC head's (label frames, clips, labels)."""
+        return _split(self.output(encoded).float(), self.shape.emit)
+
+    def frames(self, encoded: torch.Tensor) -> torch.Tensor:
+        """What a search reads: the CTC log-probabilities and then, for a head, their step's values."""
+        log_probs = self.logits(encoded).log_softmax(2)
+        if self.head is None:
+            return log_probs
+        return torch.cat([log_probs, _split(encoded.repeat(1, 1, self.shape.emit), self.shape.emit)], 2)
 
 
 class Recogniser(nn.Module):
-    """One clip's samples to log-probabilities."""
+    """One clip's samples to `Blstm.frames`."""
 
     def __init__(self, front_end: nn.Module, blstm: Blstm) -> None:
         super().__init__()
@@ -88,4 +144,4 @@ class Recogniser(nn.Module):
         frames = (self.front_end(samples) - self.blstm.mean) / self.blstm.deviation
         stack = self.blstm.shape.stack
         steps = frames[: frames.shape[0] // stack * stack].reshape(-1, 1, stack * len(self.blstm.mean))
-        return self.blstm(steps)[:, 0].log_softmax(1)
+        return self.blstm.frames(self.blstm(steps))[:, 0]

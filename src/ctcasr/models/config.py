@@ -12,8 +12,10 @@ from ctcasr.core.files import read_text, write_text
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 MODEL_TYPE = "ctcasr_blstm"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `channels`, `pyramid` and `head`, whose defaults describe its networks."""
 SAMPLE_RATE = 16000
+PITCH_VALUES = 3
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class FrontEnd:
     """What the BLSTM reads. It is never trained, so its frames can be computed once."""
 
     kind: str
-    """`whisper`, `mel` or `spectrogram`."""
+    """`whisper`, `mel`, `mel+pitch` or `spectrogram`."""
     width: int
     """Values a frame."""
     hop: int
@@ -44,6 +46,19 @@ class Shape:
     """Label frames written in one step."""
     residual: bool = True
     """Adds an input projection, layer norms and skip connections to the paper's plain stack."""
+    channels: tuple[int, ...] = ()
+    """Of the VGG blocks before the BLSTM. Each halves the frame rate, so `stack` is 2 to their number."""
+    pyramid: int = 0
+    """How many of the first layers halve the rate. A step is one of the top layer."""
+
+
+@dataclass(frozen=True)
+class Head:
+    """A second output of the encoder, beside CTC."""
+
+    kind: str
+    """`transducer`, or the attention of a decoder: `location` or `dot`."""
+    cells: int
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,7 @@ class ModelConfig:
     labels: tuple[str, ...]
     """The first is the blank."""
     decoding: dict[str, Any] = field(default_factory=dict)
+    head: Head | None = None
 
     @property
     def alphabet(self) -> Alphabet:
@@ -68,26 +84,32 @@ class ModelConfig:
 
     @classmethod
     def read(cls, folder: Path) -> "ModelConfig":
-        fields = _fields(folder)
+        fields = read_fields(folder)
         if not is_own_model(folder):
             raise CtcasrError(
                 f"{folder} was not made by `ctcasr train`. Give such a model, for example blstm."
             )
-        if fields.get("format_version") != FORMAT_VERSION:
+        if fields.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise CtcasrError(f"{folder} has model format {fields.get('format_version')}. Upgrade ctcasr.")
         try:
             front_end = FrontEnd(**{**fields["front_end"], "layers": tuple(fields["front_end"]["layers"])})
-            return cls(front_end, Shape(**fields["shape"]), tuple(fields["labels"]), fields["decoding"])
+            shape = Shape(**{**fields["shape"], "channels": tuple(fields["shape"].get("channels", ()))})
+            head = Head(**fields["head"]) if fields.get("head") else None
+            return cls(front_end, shape, tuple(fields["labels"]), fields["decoding"], head)
         except (KeyError, TypeError) as error:
-            raise CtcasrError(f"{folder / CONFIG_FILE} is damaged ({error}). Copy the model again.") from None
+            raise damaged(folder, error) from None
 
 
 def is_own_model(folder: Path) -> bool:
-    return _fields(folder).get("model_type") == MODEL_TYPE
+    return read_fields(folder).get("model_type") == MODEL_TYPE
 
 
-def _fields(folder: Path) -> dict[str, Any]:
+def read_fields(folder: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(read_text(folder / CONFIG_FILE)))
     except (ValueError, TypeError) as error:
-        raise CtcasrError(f"{folder / CONFIG_FILE} is damaged ({error}). Copy the model again.") from None
+        raise damaged(folder, error) from None
+
+
+def damaged(folder: Path, error: Exception) -> CtcasrError:
+    return CtcasrError(f"{folder / CONFIG_FILE} is damaged ({error}). Copy the model again.")

@@ -39,11 +39,17 @@ class Model:
     frame_samples: int
     decoding: dict[str, Any]
     network: Network
+    place: Path | str
+    head: str | None
+    """The kind of its second output, if it has one."""
+    with_encoder: bool = False
+    """Whether each frame ends with the values that the head reads."""
 
     def log_probs(self, samples: np.ndarray) -> np.ndarray:
         missing = max(0, int(SHORTEST_INPUT * self.sample_rate) - len(samples))
         frames = self.network.run(np.pad(samples.astype(np.float32, copy=False), (0, missing)))
-        return frames[: -(-len(samples) // self.frame_samples)]
+        columns = None if self.with_encoder else len(self.alphabet)
+        return np.ascontiguousarray(frames[: -(-len(samples) // self.frame_samples), :columns])
 
 
 def load_model(name: str | Path = "blstm") -> Model:
@@ -57,7 +63,8 @@ def load_model(name: str | Path = "blstm") -> Model:
     facts = network.facts
     decoding = HUB_DECODING.get(source.name) or facts.get("decoding") or {"lm": None}
     alphabet = Alphabet.from_tokens(facts["tokens"], facts["blank"])
-    return Model(alphabet, facts["sample_rate"], facts["frame_samples"], dict(decoding), network)
+    sizes = facts["sample_rate"], facts["frame_samples"]
+    return Model(alphabet, *sizes, dict(decoding), network, place, facts.get("head"))
 
 
 def locate(name: str | Path) -> Path | str:

@@ -16,8 +16,7 @@ from ctcasr.audio.read import array_blocks, to_model_input
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import AcousticModel, Word
 from ctcasr.pipeline.timing import timed_words, widened
-from ctcasr.search.decoder import Decoder
-from ctcasr.search.results import Span
+from ctcasr.search.results import Search, Span
 
 _LONGEST_SETTING = 20.0
 _LONGEST_UNSETTLED = 10.0
@@ -59,7 +58,7 @@ class Update:
 class LiveTranscriber:
     """Call `feed` with mono samples at the model's rate, then `finish`. Block sizes change nothing."""
 
-    def __init__(self, model: AcousticModel, decoder: Decoder, options: LiveOptions) -> None:
+    def __init__(self, model: AcousticModel, decoder: Search, options: LiveOptions) -> None:
         self._model, self._decoder = model, decoder
         self._frame_seconds = model.frame_samples / model.sample_rate
         self._chunk = max(self._frames(options.chunk), 1)
@@ -133,7 +132,7 @@ class LiveTranscriber:
         return due + int(np.argmax(np.round(blanks[:-1] * blanks[1:], 2))) if len(blanks) > 1 else due
 
     def _advance(self, log_probs: np.ndarray) -> None:
-        labels = np.flatnonzero(self._spells[log_probs.argmax(axis=1)])
+        labels = np.flatnonzero(self._spells[log_probs[:, : len(self._spells)].argmax(axis=1)])
         if len(labels):
             self._last_label = self._searched + int(labels[-1])
         self._searched += len(log_probs)

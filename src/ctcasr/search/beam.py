@@ -9,7 +9,7 @@ import numpy as np
 
 from ctcasr.search import beam_kernels as kernels
 from ctcasr.search.frames import probabilities
-from ctcasr.search.layout import MEMO, PREFIX, STATUS, TRACE, Work
+from ctcasr.search.layout import PREFIX, STATUS, TRACE, Work, new_memo
 from ctcasr.search.results import EMITTED, Hypothesis, Span, settled, spans
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _MAX_LABELS = 32
 """Tried at one frame."""
-_MEMO_SIZE = 4096
 _SHARED_ENDING = 4
 """Only prefixes that end in this many equal characters are rivals, since only they are timed alike."""
 
@@ -37,7 +36,7 @@ class BeamStream:
             slots=np.zeros(1 << room.bit_length(), np.int32),
             scores=np.empty(room),
             shortlist=np.empty(labels + 1, np.int32),
-            memo=np.zeros(_MEMO_SIZE, MEMO),
+            memo=new_memo(),
         )
         self._traces = np.empty(8192 + 8 * beam, TRACE)
         self._status = self._work.status[0]

@@ -7,8 +7,8 @@ import numpy as np
 
 from ctcasr.core.jit import inner, kernel
 from ctcasr.search.layout import Graph, Work
-from ctcasr.search.trie import OUTSIDE, SPACE
-from ctcasr.search.word_kernels import add_letter, end_word, look_ahead, start_word, word_score
+from ctcasr.search.trie import OUTSIDE
+from ctcasr.search.word_kernels import add_label, end_sentence, look_ahead, start_word
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ONE = np.uint64(1)
@@ -93,12 +93,8 @@ def _shortlist(graph: Graph, work: Work, row: np.ndarray) -> int:
 @inner
 def _spell(graph: Graph, work: Work, prefix: Any, label: int) -> None:
     for at in range(graph.label_starts[label], graph.label_starts[label + 1]):
-        letter = graph.symbols[at].letter
         prefix.recent = (prefix.recent << np.uint64(8)) | np.uint64(graph.symbols[at].code & 0xFF)
-        if letter == SPACE:
-            end_word(graph, work.memo, prefix)
-        elif letter > SPACE:
-            add_letter(graph, prefix, letter)
+    add_label(graph, work.memo, prefix, label)
     prefix.factor = math.exp(
         min(prefix.past + look_ahead(graph, work.memo, prefix) - work.status[0].weight, 600.0)
     )
@@ -273,10 +269,7 @@ def end_sentences(graph: Graph, work: Work) -> int:
         if at == count:
             work.candidates[at] = prefix
             _enter(work, at, key, slot)
-            end_word(graph, work.memo, ended)
-            score = word_score(graph, work.memo, ended.state, graph.settings.eos)[0]
-            ended.lm += score
-            ended.past += graph.settings.lm_weight * score
+            end_sentence(graph, work.memo, ended)
             count += 1
         else:
             ended.trace = prefix.trace if mass > ended.blank + ended.label else ended.trace

@@ -17,10 +17,10 @@ from ctcasr.search.greedy import GreedyStream
 from ctcasr.search.lexicon import spellable
 from ctcasr.search.options import MAX_BEAM, DecodeOptions
 from ctcasr.search.plan import Plan
-from ctcasr.search.results import Hypothesis, Stream
+from ctcasr.search.results import Hypothesis, Search, Stream
 
 
-class Decoder:
+class Decoder(Search):
     """Frames are a matrix with a column for each label: log-probabilities, probabilities or logits.
 
     Any word can be written, unless a `lexicon` closes the vocabulary. Several threads may share a decoder.
@@ -51,15 +51,9 @@ class Decoder:
         return other
 
     def begin(self) -> Stream:
-        """Start a search that is fed block by block."""
         if self.options.greedy:
             return GreedyStream(self.alphabet)
         return self._plan.stream(recombine=not self.options.length_norm)
-
-    def decode(self, frames: np.ndarray) -> Hypothesis:
-        stream = self.begin()
-        stream.feed(frames)
-        return stream.finish()
 
     def decode_batch(self, batch: Iterable[np.ndarray], threads: int | None = None) -> list[Hypothesis]:
         """Decode each matrix, by default on every core."""

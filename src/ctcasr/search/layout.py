@@ -42,6 +42,10 @@ STATUS = np.dtype(
 )
 
 
+def new_memo() -> np.ndarray:
+    return np.zeros(4096, MEMO)
+
+
 class Settings(NamedTuple):
     lm_weight: float
     word_bonus: float

@@ -1,5 +1,6 @@
 """What a search returns. Positions are frames, and scores are natural logs, so higher is better."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -21,7 +22,10 @@ class Span(NamedTuple):
 class Hypothesis:
     words: tuple[Span, ...]
     acoustic: float
-    """The probability of the text, summed over the alignments that the search kept."""
+    """The probability of the text, summed over the alignments that the search kept.
+
+    This and `lm` are NaN after a search of `heads/`, which keeps only the total.
+    """
     lm: float
     """Unweighted, with the sentence end. A word that the LM lacks is priced by its spelling."""
     score: float
@@ -48,6 +52,19 @@ class Stream(Protocol):
 
     def finish(self) -> Hypothesis:
         """The best text that ends here, without the words already taken."""
+
+
+class Search(ABC):
+    """What the pipeline needs of a decoder."""
+
+    @abstractmethod
+    def begin(self) -> Stream:
+        """Start a search that is fed block by block."""
+
+    def decode(self, frames: np.ndarray) -> Hypothesis:
+        stream = self.begin()
+        stream.feed(frames)
+        return stream.finish()
 
 
 EMITTED = np.dtype([("label", "i4"), ("start", "i4"), ("end", "i4"), ("peak", "f4")])

@@ -142,6 +142,24 @@ def end_word(graph: Graph, memo: np.ndarray, prefix: Any) -> None:
 
 
 @inner
+def add_label(graph: Graph, memo: np.ndarray, prefix: Any, label: int) -> None:
+    for at in range(graph.label_starts[label], graph.label_starts[label + 1]):
+        letter = graph.symbols[at].letter
+        if letter == SPACE:
+            end_word(graph, memo, prefix)
+        elif letter > SPACE:
+            add_letter(graph, prefix, letter)
+
+
+@inner
+def end_sentence(graph: Graph, memo: np.ndarray, prefix: Any) -> None:
+    end_word(graph, memo, prefix)
+    score = word_score(graph, memo, prefix.state, graph.settings.eos)[0]
+    prefix.lm += score
+    prefix.past += graph.settings.lm_weight * score
+
+
+@inner
 def look_ahead(graph: Graph, memo: np.ndarray, prefix: Any) -> float:
     """The weighted log score that the unfinished word can expect. `end_word` replaces it by the true one."""
     settings = graph.settings

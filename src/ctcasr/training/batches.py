@@ -21,13 +21,13 @@ class Batch:
     steps: torch.Tensor
     dropout: torch.Tensor | None
 
-    def own_logits(self, logits: torch.Tensor) -> tuple[torch.Tensor, list[int]]:
-        """Each clip's logits without the cut-off speech around it, and how many frames that leaves."""
-        emit = len(logits) // len(self.frames)
+    def own(self, outputs: torch.Tensor) -> tuple[torch.Tensor, list[int]]:
+        """Each clip's outputs without the cut-off speech around it, and how many frames that leaves."""
+        emit = len(outputs) // len(self.frames)
         leads = torch.tensor([example.lead * emit for example in self.examples])
-        rows = (torch.arange(len(logits))[:, None] + leads).clamp(max=len(logits) - 1).to(logits.device)
+        rows = (torch.arange(len(outputs))[:, None] + leads).clamp(max=len(outputs) - 1).to(outputs.device)
         lengths = [(example.steps - example.lead - example.tail) * emit for example in self.examples]
-        return logits.gather(0, rows[..., None].expand_as(logits)), lengths
+        return outputs.gather(0, rows[..., None].expand_as(outputs)), lengths
 
 
 def group(examples: Sequence[Example], budget: int, rng: Generator | None = None) -> list[list[Example]]:

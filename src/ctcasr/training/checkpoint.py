@@ -11,6 +11,8 @@ from safetensors.torch import load_file, save
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import replacing
+from ctcasr.models.config import CONFIG_FILE, WEIGHTS_FILE
+from ctcasr.training.settings import option
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 FORMAT_VERSION = 1
@@ -47,6 +49,22 @@ def read_state(folder: Path) -> State | None:
         raise CtcasrError(
             f"{path} is damaged. Choose another --output, with --init {folder} to go on."
         ) from None
+
+
+def earlier_state(folder: Path, recipe: dict[str, Any]) -> State:
+    """That of the run in the folder, which must have the same recipe, or a new one if the folder is free."""
+    recipe = json.loads(json.dumps(recipe))
+    if (state := read_state(folder)) is None:
+        if folder.is_file() or any((folder / name).exists() for name in (CONFIG_FILE, WEIGHTS_FILE)):
+            raise CtcasrError(f"{folder} holds files that training would replace. Choose another --output.")
+        return State(recipe)
+    for name, value in recipe.items():
+        if (earlier := state.recipe.get(name, value)) != value:
+            raise CtcasrError(
+                f"{folder} holds a run with {option(name)} {'unset' if earlier is None else earlier}. "
+                "Use the same to go on with it, or choose another --output."
+            )
+    return state
 
 
 def restore(folder: Path, tensors: dict[str, torch.Tensor]) -> None:

@@ -19,6 +19,13 @@ ENOUGH_WORDS = 2000
 """Weights tuned on fewer words would fit their chance errors."""
 
 
+def default_decoder(alphabet: Alphabet, decoding: dict[str, Any]) -> Decoder:
+    """The search that a model's `decoding` settings describe."""
+    options = dict(decoding)
+    lm = options.pop("lm", None)
+    return Decoder(alphabet, DecodeOptions(**options), lm and load_lm(bundled_lm() if lm == BUNDLED else lm))
+
+
 def best_decoding(alphabet: Alphabet, heard: Sequence[tuple[str, np.ndarray]]) -> dict[str, Any]:
     """The bundled trigram with tuned weights if it helps on these texts and frames, and else no LM."""
     texts, frames = zip(*heard, strict=True)

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import nn
 
 from ctcasr.core import progress
-from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.errors import log
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
 from ctcasr.models.store import write_model
 from ctcasr.training import checkpoint, curves
 from ctcasr.training.batches import collate, group
 from ctcasr.training.features import Example
+from ctcasr.training.head_losses import head_loss
 from ctcasr.training.objectives import Ctc, ExpectedErrors, Objective
 from ctcasr.training.optimiser import Optimiser, rate_factor
 from ctcasr.training.settings import Settings
@@ -25,6 +25,8 @@ from ctcasr.training.validation import greedy_errors
 
 RECORD_STEPS = 20
 CHECKPOINT_SECONDS = 60
+HEAD_BOOST = 6.0
+"""How much faster a head learns than an encoder that is trained already."""
 MASKING = 0.1
 """At full augmentation: the share of input values masked, and about 1.5 times the share of time."""
 
@@ -47,7 +49,7 @@ class Trainer:
     ) -> None:
         self.blstm, self.config, self.data = blstm.to(team.device), config, data
         self.settings, self.team, self.state = settings, team, state
-        self.optimiser = Optimiser(blstm, team.dtype)
+        self.optimiser = Optimiser(blstm, team.dtype, HEAD_BOOST if settings.init else 1.0)
         self.tensors = blstm.state_dict() | self.optimiser.state
         if state.step:
             checkpoint.restore(settings.output, self.tensors)
@@ -55,13 +57,14 @@ class Trainer:
         self.network = (
             nn.parallel.DistributedDataParallel(blstm, broadcast_buffers=False) if shared else blstm
         )
-        self.objective: Objective = (Ctc if settings.objective == "ctc" else ExpectedErrors)(config.alphabet)
+        self.alphabet = config.alphabet
+        self.objective: Objective = (ExpectedErrors if settings.objective == "wer" else Ctc)(self.alphabet)
         steps_a_second = SAMPLE_RATE / (config.front_end.hop * config.shape.stack)
         seconds = sum(example.steps for example in data.train) / steps_a_second
         # A small corpus gets small batches, since it needs its share of updates.
         self.budget = int((settings.batch_seconds or min(240, max(15, seconds / 400))) * steps_a_second)
         self.rate = settings.learning_rate or (
-            2e-3 if not settings.init else 5e-4 if settings.objective == "ctc" else 2e-4
+            2e-3 if not settings.init else 2e-4 if settings.objective == "wer" else 5e-4
         )
         self.epoch_steps = len(group(data.train, self.budget))
         self.steps = math.ceil(settings.epochs * self.epoch_steps)
@@ -101,17 +104,18 @@ class Trainer:
         own, weight = ([examples[place] for place in places], 1) if places else (examples[:1], 0)
         rngs = [np.random.default_rng([settings.seed, step, place]) for place in places or [0]]
         batch = collate(own, self.blstm, rngs, settings.dropout, MASKING * settings.augment)
-        with torch.autocast(team.device.type, torch.bfloat16, enabled=team.dtype == torch.bfloat16):
-            logits = self.network(batch.frames, batch.steps, batch.dropout)
+        with team.autocast():
+            encoded = self.network(batch.frames, batch.steps, batch.dropout)
+            logits = self.blstm.logits(encoded)
+        texts = [example.text for example in own]
+        loss = self.objective(*batch.own(logits), texts, rngs)
+        if self.blstm.head:
+            spelled = list(map(self.alphabet.encode, texts))
+            other = head_loss(self.blstm.head, *batch.own(encoded.float()), spelled, settings.smoothing)
+            loss = settings.ctc_weight * loss + (1 - settings.ctc_weight) * other
         size = max(1, sum(self.objective.size(example.text) for example in examples))
-        loss = (
-            self.objective(*batch.own_logits(logits), [example.text for example in own], rngs) * weight / size
-        )
+        loss = loss * weight / size
         (loss * team.size).backward()
-        if not nn.utils.clip_grad_norm_(self.blstm.parameters(), 1.0).isfinite():
-            raise CtcasrError(
-                f"Training diverged at step {step + 1}. Start again with a lower --learning-rate."
-            )
         self.optimiser.step(step, rate)
         return team.total(loss.item())
 
@@ -128,7 +132,7 @@ class Trainer:
         if not self.team.leads:
             return
         if ends_epoch:
-            words, characters = greedy_errors(self.blstm, self.config.alphabet, self.data.dev, self.budget)
+            words, characters = greedy_errors(self.blstm, self.alphabet, self.data.dev, self.budget)
             record |= {"wer": words.rate, "cer": characters.rate}
             log.info(
                 "Epoch %g of %g: loss %.3f, validation WER %.1f %%, CER %.1f %%.",

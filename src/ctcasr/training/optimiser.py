@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from ctcasr.core.errors import CtcasrError
+
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.98
 WEIGHT_DECAY = 0.05
 WARM_UP_STEPS, DECAYING_SHARE = 60, 0.7
@@ -21,29 +23,35 @@ class Optimiser:
     `state` is a flat dictionary of tensors, so a checkpoint holds it as it is.
     """
 
-    def __init__(self, model: nn.Module, dtype: torch.dtype) -> None:
-        self.parameters, self.dtype = dict(model.named_parameters()), dtype
+    def __init__(self, model: nn.Module, dtype: torch.dtype, head_boost: float = 1.0) -> None:
+        self.parameters, self.dtype, self.head_boost = dict(model.named_parameters()), dtype, head_boost
         self.state = {f"{name}.mean": torch.zeros_like(value) for name, value in self.parameters.items()}
         for name, value in self.parameters.items():
-            if value.dim() == 1 or name.startswith("output."):
+            if value.dim() == 1 or name.endswith(("output.weight", "embedding.weight")):
                 self.state[f"{name}.squares"] = torch.zeros_like(value)
 
     @torch.no_grad()
     def step(self, number: int, rate: float) -> None:
+        """Clip the gradients, apply them, and clear them."""
+        if not nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite():
+            raise CtcasrError(
+                f"Training diverged at step {number + 1}. Start again with a lower --learning-rate."
+            )
         for name, value in self.parameters.items():
             gradient, value.grad = value.grad, None
             assert gradient is not None
             mean = self.state[f"{name}.mean"].lerp_(gradient, 1 - MOMENTUM)
             if (squares := self.state.get(f"{name}.squares")) is None:
-                gates = 4 if name.endswith("_l0") else 1
-                blocks = gradient.lerp_(mean, MOMENTUM).unflatten(0, (gates, -1)).to(self.dtype)
-                update = orthogonalised(blocks).flatten(0, 1)
+                gates = 4 if ".weight_" in name else 1
+                blocks = gradient.lerp_(mean, MOMENTUM).reshape(gates, len(value) // gates, -1)
+                update = orthogonalised(blocks.to(self.dtype)).reshape(value.shape)
                 size = 0.2 * max(blocks.shape[1:]) ** 0.5  # the size of a typical AdamW update
             else:
                 squares.lerp_(gradient.square(), 1 - SQUARES_MOMENTUM)
                 update = mean / ((squares / (1 - SQUARES_MOMENTUM ** (number + 1))).sqrt() + 1e-9)
                 size = 1 / (1 - MOMENTUM ** (number + 1))
-            value.mul_(1 - rate * WEIGHT_DECAY * (value.dim() > 1)).add_(update, alpha=-rate * size)
+            own = rate * (self.head_boost if name.startswith("head.") else 1)
+            value.mul_(1 - own * WEIGHT_DECAY * (value.dim() > 1)).add_(update, alpha=-own * size)
 
 
 def orthogonalised(matrices: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """A whole training run, from corpora to a model folder."""
 
-import json
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,24 +11,25 @@ import torch
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import cache_dir
 from ctcasr.core.threads import thread_count
-from ctcasr.models.config import CONFIG_FILE, SAMPLE_RATE, WEIGHTS_FILE, ModelConfig
+from ctcasr.models.config import SAMPLE_RATE, ModelConfig
 from ctcasr.models.load import locate, model_folder
 from ctcasr.models.runtime import digest
 from ctcasr.models.store import read_blstm
 from ctcasr.training import curves, start
-from ctcasr.training.checkpoint import State, read_state
+from ctcasr.training.checkpoint import earlier_state
 from ctcasr.training.decoding import best_decoding
 from ctcasr.training.examples import Plan, plan_view
 from ctcasr.training.features import Features
 from ctcasr.training.loop import Data, Trainer
 from ctcasr.training.selection import Skips, select
-from ctcasr.training.settings import Settings, option
+from ctcasr.training.settings import Settings
 from ctcasr.training.team import join
-from ctcasr.training.validation import log_probs
+from ctcasr.training.validation import model_frames
 
 TUNING_CLIPS = 500
 _MAY_CHANGE = {"output", "epochs", "device", "threads", "encoding", "run_commands"}
-_SEEN_IN_DATA = {"corpora", "dev", "exclude"}
+_NOT_IN_RECIPE = _MAY_CHANGE | {"corpora", "dev", "exclude"}
+"""A change to the last three shows in the stamp of the data."""
 
 
 def train(settings: Settings) -> dict[str, Any]:
@@ -37,20 +37,17 @@ def train(settings: Settings) -> dict[str, Any]:
     with join(settings.device) as team:
         if team.size == 1 or settings.threads:
             torch.set_num_threads(thread_count(settings.threads))
-        state = _earlier_state(settings)
+        fixed = {name: value for name, value in asdict(settings).items() if name not in _NOT_IN_RECIPE}
+        state = earlier_state(settings.output, fixed)
         with team.leader_first():
             init = model_folder(locate(settings.init)) if settings.init else None
             config, data = prepare(settings, init)
         stamp = digest([example.path.name for example in (*data.train, *data.dev)])
-        if state.recipe.setdefault("data", stamp) != stamp:
+        if state.recipe.setdefault("data", stamp) != stamp or "text" in state.recipe:
             raise CtcasrError(
                 f"{settings.output} holds a run on other clips or texts. Choose another --output."
             )
-        blstm = (
-            start.trained_network(config, init)
-            if init
-            else start.new_network(config, data.train, settings.seed)
-        )
+        blstm = start.first_network(config, data.train, settings.seed, init)
         trainer = Trainer(blstm, config, data, settings, team, state)
         if state.step >= trainer.steps and not (state.records and "wer" in state.records[-1]):
             raise CtcasrError(
@@ -63,27 +60,10 @@ def train(settings: Settings) -> dict[str, Any]:
             return {}
     curves.write_plot(settings.output, state.records)
     if not ModelConfig.read(settings.output).decoding:
-        heard = list(log_probs(read_blstm(settings.output, config), data.dev[:TUNING_CLIPS], trainer.budget))
+        found = model_frames(read_blstm(settings.output, config), data.dev[:TUNING_CLIPS], trainer.budget)
+        heard = [(text, frames[:, : len(config.labels)].copy()) for text, frames in found]
         replace(config, decoding=best_decoding(config.alphabet, heard)).write(settings.output)
     return curves.best(state.records)
-
-
-def _earlier_state(settings: Settings) -> State:
-    fixed = {
-        name: value for name, value in asdict(settings).items() if name not in _MAY_CHANGE | _SEEN_IN_DATA
-    }
-    recipe, folder = json.loads(json.dumps(fixed)), settings.output
-    if (state := read_state(folder)) is None:
-        if folder.is_file() or any((folder / name).exists() for name in (CONFIG_FILE, WEIGHTS_FILE)):
-            raise CtcasrError(f"{folder} holds files that training would replace. Choose another --output.")
-        return State(recipe)
-    for name, value in recipe.items():
-        if (earlier := state.recipe.get(name, value)) != value:
-            raise CtcasrError(
-                f"{folder} holds a run with {option(name)} {'unset' if earlier is None else earlier}. "
-                "Use the same to go on with it, or choose another --output."
-            )
-    return state
 
 
 def prepare(settings: Settings, init: Path | None) -> tuple[ModelConfig, Data]:

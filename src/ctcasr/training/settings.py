@@ -7,10 +7,12 @@ from typing import Any
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import read_text
-from ctcasr.models.config import FrontEnd, Shape
+from ctcasr.models.config import PITCH_VALUES, FrontEnd, Head, Shape
 
 SETTINGS_FILE = Path("ctcasr.toml")
-OBJECTIVES = ("ctc", "wer")
+OBJECTIVES = ("ctc", "wer", "hybrid", "transducer")
+ATTENTIONS = ("location", "dot")
+MEL = FrontEnd("mel", width=80, hop=160)
 PRESETS = {
     "blstm": (
         FrontEnd(
@@ -24,12 +26,15 @@ PRESETS = {
         ),
         Shape(layers=3, cells=192, stack=2, emit=2),
     ),
-    "mel": (FrontEnd("mel", width=80, hop=160), Shape(layers=4, cells=192, stack=4, emit=2)),
+    "mel": (MEL, Shape(layers=4, cells=192, stack=4, emit=2)),
+    "vgg": (MEL, Shape(layers=4, cells=128, stack=4, emit=2, channels=(16, 32))),
+    "pyramid": (MEL, Shape(layers=4, cells=192, stack=4, emit=2, pyramid=2)),
     "graves2014": (
         FrontEnd("spectrogram", width=128, hop=127),
         Shape(layers=5, cells=500, stack=1, emit=1, residual=False),
     ),
 }
+_CHOICES = {"preset": PRESETS, "objective": OBJECTIVES, "attention": ATTENTIONS, "device": ("cpu", "cuda")}
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,13 @@ class Settings:
     preset: str | None = None
     layers: int | None = None
     cells: int | None = None
+    pitch: bool = False
     init: str | None = None
     alphabet: str | None = None
     objective: str = "ctc"
+    attention: str = "location"
+    ctc_weight: float = 0.5
+    smoothing: float = 0.05
     epochs: float = 8
     teacher: str | None = None
     min_confidence: float = 0.9
@@ -61,7 +70,7 @@ class Settings:
     run_commands: bool = False
 
     def __post_init__(self) -> None:
-        for name, choices in (("preset", PRESETS), ("objective", OBJECTIVES), ("device", ("cpu", "cuda"))):
+        for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise CtcasrError(
                     f"Unknown {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}."
@@ -69,15 +78,24 @@ class Settings:
         for name in ("layers", "cells", "epochs", "views", "batch_seconds", "learning_rate"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < 1e6:
                 raise CtcasrError(f"{option(name)} must be above 0 and below a million.")
-        for name in ("min_confidence", "augment", "dropout"):
+        for name in ("min_confidence", "augment", "dropout", "smoothing"):
             if not 0 <= getattr(self, name) <= (0.9 if name == "dropout" else 1):
                 raise CtcasrError(f"{option(name)} is a probability. Give a value such as 0.5.")
+        if not 0 < self.ctc_weight < 1:
+            raise CtcasrError("--ctc-weight must lie between 0 and 1, since both heads are used. Try 0.5.")
         if not self.corpora:
             raise CtcasrError("corpora is empty. Name at least one corpus.")
         if self.seed < 0:
             raise CtcasrError("--seed must not be negative.")
-        if self.init and (self.preset or self.layers or self.cells):
-            raise CtcasrError("--init keeps that model's network. Leave out --preset, --layers and --cells.")
+        if self.init and (self.preset or self.layers or self.cells or self.pitch):
+            raise CtcasrError(
+                "--init keeps that model's network. Leave out --preset, --layers, --cells and --pitch."
+            )
+        front_end, shape = PRESETS[self.preset or "blstm"]
+        if self.pitch and front_end != MEL:
+            raise CtcasrError("--pitch goes with log-mel bands. Add --preset vgg, pyramid or mel.")
+        if (self.layers or shape.layers) < shape.pyramid:
+            raise CtcasrError(f"--preset {self.preset} needs at least {shape.pyramid} layers.")
         if self.objective == "wer" and not self.init:
             raise CtcasrError(
                 "--objective wer is a second stage. Train with ctc, and give that model as --init."
@@ -91,7 +109,14 @@ class Settings:
 
     def network(self) -> tuple[FrontEnd, Shape]:
         front_end, shape = PRESETS[self.preset or "blstm"]
+        if self.pitch:
+            front_end = replace(front_end, kind="mel+pitch", width=front_end.width + PITCH_VALUES)
         return front_end, replace(shape, layers=self.layers or shape.layers, cells=self.cells or shape.cells)
+
+    def head(self) -> Head | None:
+        return {"hybrid": Head(self.attention, 256), "transducer": Head("transducer", 128)}.get(
+            self.objective
+        )
 
 
 def option(name: str) -> str:
@@ -135,4 +160,4 @@ def _checked(name: str, value: Any, base: Path) -> Any:
         return float(value)
     if isinstance(value, bool) != (kind is bool) or not isinstance(value, kind):
         raise CtcasrError(f"{name} cannot be {value!r}. Put text in quotes, and numbers without them.")
-    return value.lower() if name in ("preset", "objective", "device") else value
+    return value.lower() if name in _CHOICES else value

@@ -1,5 +1,6 @@
 """The network that a run starts from: new, or a trained model with any new labels added."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 
 from ctcasr.core.errors import log
+from ctcasr.models.attention import Attention
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
 from ctcasr.models.store import read_blstm
@@ -20,7 +22,7 @@ MEASURED_EXAMPLES = 200
 def configure(settings: Settings, characters: set[str], init: Path | None) -> ModelConfig:
     characters |= set((settings.alphabet or "").lower())
     if init is None:
-        return ModelConfig(*settings.network(), ("", " ", *sorted(characters - {" "})))
+        return ModelConfig(*settings.network(), ("", " ", *sorted(characters - {" "})), head=settings.head())
     config = ModelConfig.read(init)
     if added := sorted(characters - set(config.labels)):
         log.info(
@@ -29,27 +31,41 @@ def configure(settings: Settings, characters: set[str], init: Path | None) -> Mo
             len(added),
             " ".join(added[:80]),
         )
-    return replace(config, labels=(*config.labels, *added), decoding={})
+    if config.head not in (None, settings.head()):
+        log.warning(
+            "The new model will lack the %s head of %s; see --objective.", config.head.kind, settings.init
+        )
+    return replace(config, labels=(*config.labels, *added), decoding={}, head=settings.head())
 
 
-def new_network(config: ModelConfig, examples: Sequence[Example], seed: int) -> Blstm:
-    """Random weights, and the input's mean and deviation."""
+def first_network(config: ModelConfig, examples: Sequence[Example], seed: int, init: Path | None) -> Blstm:
     torch.manual_seed(seed)
     blstm = Blstm(config)
-    frames = np.concatenate([each.frames() for each in examples[:: 1 + len(examples) // MEASURED_EXAMPLES]])
-    blstm.mean.copy_(torch.from_numpy(frames.mean(0, np.float64)))
-    blstm.deviation.copy_(torch.from_numpy(frames.std(0) + 1e-3))
+    if init:
+        blstm.load_state_dict(_trained_weights(config, init), strict=False)
+    else:
+        measured = examples[:: 1 + len(examples) // MEASURED_EXAMPLES]
+        frames = np.concatenate([each.frames() for each in measured])
+        blstm.mean.copy_(torch.from_numpy(frames.mean(0, np.float64)))
+        blstm.deviation.copy_(torch.from_numpy(frames.std(0) + 1e-3))
+    if isinstance(blstm.head, Attention):
+        counts = Counter("".join(example.text for example in examples)) + Counter({"": len(examples)})
+        blstm.head.unigram.copy_(torch.tensor([counts[label] / counts.total() for label in config.labels]))
     return blstm
 
 
-def trained_network(config: ModelConfig, init: Path) -> Blstm:
-    """The weights of `init`. A new label starts as the average of the old ones, and unlikely."""
-    old = read_blstm(init, ModelConfig.read(init))
-    weights = old.state_dict()
-    for name, offset in (("output.weight", 0.0), ("output.bias", -2.0)):
-        rows = weights[name].unflatten(0, (config.shape.emit, old.labels))
-        added = (rows.mean(1, keepdim=True) + offset).repeat_interleave(len(config.labels) - old.labels, 1)
-        weights[name] = torch.cat([rows, added], 1).flatten(0, 1)
-    blstm = Blstm(config)
-    blstm.load_state_dict(weights)
-    return blstm
+def _trained_weights(config: ModelConfig, init: Path) -> dict[str, torch.Tensor]:
+    """Those of `init` that fit. A new label starts as the average of the old ones, and unlikely."""
+    old = ModelConfig.read(init)
+    weights = {
+        name: value
+        for name, value in read_blstm(init, old).state_dict().items()
+        if name != "head.unigram" and (old.head == config.head or not name.startswith("head."))
+    }
+    for name, value in weights.items():
+        if name.split(".")[-2:-1] in (["output"], ["embedding"]):
+            rows = value.unflatten(0, (-1, len(old.labels)))
+            average = rows.mean(1, keepdim=True) - 2.0 * name.endswith("bias")
+            added = average.repeat_interleave(len(config.labels) - len(old.labels), 1)
+            weights[name] = torch.cat([rows, added], 1).flatten(0, 1)
+    return weights

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-import numpy as np
+from statistics import fmean
 
 from ctcasr.core import progress
 from ctcasr.core.errors import log
-from ctcasr.core.types import AcousticModel, Utterance
+from ctcasr.core.types import Utterance
 from ctcasr.models.load import load_model
 from ctcasr.training.clips import Unusable, audio_stamp, read_clip
+from ctcasr.training.decoding import default_decoder
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,16 @@ def model_labels(
     }
     if wanted:
         model = load_model(teacher)
+        decoder = default_decoder(model.alphabet, model.decoding)
         log.info("Labelling %d clips with %s.", len(wanted), teacher)
 
         def label(stamp: str) -> Label | Unusable:
             try:
-                text, confidence = _best_path(model, read_clip(wanted[stamp], model.sample_rate))
+                heard = decoder.decode(model.log_probs(read_clip(wanted[stamp], model.sample_rate)))
             except Unusable as reason:
                 return reason
-            return Label(str(wanted[stamp].audio.resolve()), text, round(confidence, 4), teacher, stamp)
+            confidence = round(fmean([word.confidence for word in heard.words] or [0]), 4)
+            return Label(str(wanted[stamp].audio.resolve()), heard.text, confidence, teacher, stamp)
 
         path.parent.mkdir(parents=True, exist_ok=True)
         with (
@@ -61,15 +63,6 @@ def model_labels(
                     print(json.dumps(asdict(result), ensure_ascii=False), file=lines, flush=True)
                 advance(1)
     return [known[stamp] for stamp in stamps]
-
-
-def _best_path(model: AcousticModel, samples: np.ndarray) -> tuple[str, float]:
-    """The greedy text, and the mean probability of its labels."""
-    log_probs = model.log_probs(samples)
-    best = log_probs.argmax(1)
-    starts = np.flatnonzero(np.diff(best, prepend=-1))
-    peaks = np.maximum.reduceat(log_probs.max(1), starts)[best[starts] != model.alphabet.blank]
-    return model.alphabet.decode(best[starts]), float(np.exp(peaks).mean()) if len(peaks) else 0.0
 
 
 def _read(path: Path) -> list[Label]:

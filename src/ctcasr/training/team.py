@@ -30,6 +30,9 @@ class Team:
         native = torch.cuda.is_bf16_supported(False) if cuda else torch.cpu._is_avx512_bf16_supported()
         return torch.bfloat16 if native else torch.float32
 
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
     def total(self, value: float) -> float:
         if self.size == 1:
             return value

@@ -1,0 +1,1 @@
+"""Searches that ask a network about each hypothesis: attention, transducer and character LSTM."""

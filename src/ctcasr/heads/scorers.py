@@ -1,0 +1,168 @@
+"""The parts of a hypothesis's score. Each keeps its state in a row of an array, so a beam is one batch."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ctcasr.core.alphabet import Alphabet
+from ctcasr.core.errors import CtcasrError
+from ctcasr.heads import kernels
+from ctcasr.heads.character_lm import CharacterLm
+from ctcasr.models.attention import Attention, State
+from ctcasr.search.layout import PREFIX, new_memo
+from ctcasr.search.plan import Plan
+
+END = 0
+"""The blank's column, which scores the end of the text."""
+_IMPOSSIBLE = -1e9
+_UNKNOWN_LETTER = -10.0
+
+
+class Scorer(Protocol):
+    def start(self) -> np.ndarray:
+        """One row, for the empty text."""
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """What each label would add to each row's log score."""
+
+    def extend(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """New rows, each with one more label."""
+
+
+class CtcPrefix:
+    """The probability of all texts that start with a prefix. One matrix product gives it for every label.
+
+    A row holds forward probabilities divided by its own prefix's, which keeps them in range without logs.
+    """
+
+    def __init__(self, log_probs: np.ndarray) -> None:
+        self._columns = np.exp(log_probs.T.clip(-70), dtype=float, order="C")
+        by_frame = (len(log_probs) + 1,)
+        self._row = np.dtype([("blank", "f8", by_frame), ("label", "f8", by_frame), ("last", "i8")])
+
+    def start(self) -> np.ndarray:
+        rows = np.zeros(1, self._row)
+        rows["blank"] = np.append(1, self._columns[END]).cumprod()
+        return rows
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        blank, last = rows["blank"], rows["last"]
+        either = blank + rows["label"]
+        shares = either[:, :-1] @ self._columns.T
+        shares[np.arange(len(rows)), last] = (blank[:, :-1] * self._columns[last]).sum(1)
+        shares[:, END] = either[:, -1]
+        return np.log(shares, out=np.full_like(shares, _IMPOSSIBLE), where=shares > 0)
+
+    def extend(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        starts = (rows["blank"] + rows["label"] * (labels != rows["last"])[:, None])[:, :-1]
+        starts = starts / np.maximum((starts * self._columns[labels]).sum(1, keepdims=True), 1e-280)
+        longer = np.empty_like(rows)
+        longer["last"] = labels
+        kernels.extend_prefixes(self._columns, labels, starts, longer["blank"], longer["label"])
+        return longer
+
+
+class Attending:
+    """A row holds the next label's log-probabilities, and then the decoder's state."""
+
+    def __init__(self, head: Attention, encoded: np.ndarray) -> None:
+        self._head, self._memory = head, head.remember(torch.tensor(encoded)[:, None], [len(encoded)])
+        self._sizes = [head.output.out_features, *(part.shape[1] for part in head.start(self._memory))]
+
+    def start(self) -> np.ndarray:
+        return self._step(self._head.start(self._memory), np.array([END]))
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, : self._sizes[0]]
+
+    def extend(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return self._step(State(*torch.from_numpy(rows).split(self._sizes, 1)[1:]), labels)
+
+    def _step(self, state: State, labels: np.ndarray) -> np.ndarray:
+        state = self._head.step(self._memory, state, torch.from_numpy(labels))
+        return torch.cat([self._head.log_probs(state.hidden, state.context), *state], 1).numpy()
+
+
+class Letters:
+    """A character LSTM, asked about an acoustic model's labels. A row holds its answer and its memory."""
+
+    def __init__(self, lm: CharacterLm, alphabet: Alphabet) -> None:
+        if max(map(len, alphabet.labels)) > 1 or alphabet.blank != END:
+            raise CtcasrError(f"{lm.path} needs a model whose labels are characters. Give an ARPA file.")
+        self._network, own = lm.network, lm.alphabet.labels
+        folded = list(map(lm.alphabet.fold, alphabet.labels))
+        self._unknown = np.array([label not in own for label in folded])
+        self._labels = np.array([own.index(label if label in own else " ") for label in folded])
+        self._unknown[[at for at, label in enumerate(folded) if not label and at != END]] = True
+        shared = lm.alphabet.characters.intersection(folded)
+        if 2 * len(shared) < min(len(lm.alphabet.characters), len(alphabet.characters)):
+            raise CtcasrError(f"{lm.path} shares few characters with the model. Is its language right?")
+
+    def start(self) -> np.ndarray:
+        lstm = self._network.lstm
+        empty = np.zeros((1, len(self._labels) + 2 * lstm.num_layers * lstm.hidden_size), np.float32)
+        return self.extend(empty, np.array([END]))
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, : len(self._labels)]
+
+    def extend(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        kept = torch.from_numpy(rows[:, len(self._labels) :])
+        log_probs, memory = self._network.step(torch.from_numpy(self._labels[labels]), kept)
+        scores = np.where(self._unknown, np.float32(_UNKNOWN_LETTER), log_probs.numpy()[:, self._labels])
+        return np.concatenate([scores, memory.numpy()], 1)
+
+
+class Words:
+    """The n-gram model, lexicon, hotwords and word bonus, as the CTC search weighs them."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._memo = plan, new_memo()
+
+    def start(self) -> np.ndarray:
+        rows = np.zeros(1, PREFIX)
+        rows["state"] = self._plan.lm.start
+        kernels.start_words(self._plan.graph, self._memo, rows)
+        return rows
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        count = len(self._plan.alphabet)
+        longer = self.extend(rows.repeat(count), np.arange(len(rows) * count) % count)
+        return longer["factor"].reshape(-1, count) - rows["factor"][:, None]
+
+    def extend(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        rows = rows.copy()
+        kernels.extend_words(self._plan.graph, self._memo, rows, labels)
+        return rows
+
+
+class Beam:
+    """Hypotheses under a weighted sum of scorers."""
+
+    def __init__(self, scorers: list[tuple[float, Scorer]], rows: list[np.ndarray] | None = None) -> None:
+        self._scorers, self._rows = scorers, rows or [scorer.start() for _, scorer in scorers]
+
+    def scores(self) -> np.ndarray:
+        parts = zip(self._scorers, self._rows, strict=True)
+        return np.sum([weight * scorer.scores(rows) for (weight, scorer), rows in parts], 0, float)
+
+    def extended(self, parents: np.ndarray, labels: np.ndarray) -> "Beam":
+        parts = zip(self._scorers, self._rows, strict=True)
+        return Beam(
+            self._scorers, [scorer.extend(rows.take(parents, 0), labels) for (_, scorer), rows in parts]
+        )
+
+    @staticmethod
+    def gathered(beams: list["Beam"], chosen: list[int]) -> "Beam":
+        """The chosen hypotheses, numbered through all the beams."""
+        parts = zip(*(beam._rows for beam in beams), strict=True)
+        joined = [np.concatenate(rows, dtype=rows[0].dtype, casting="no") for rows in parts]
+        return Beam(beams[0]._scorers, [rows.take(chosen, 0) for rows in joined])
+
+
+def best_cells(totals: np.ndarray, count: int, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of up to `count` of the highest totals that exceed `least`, the best first."""
+    flat = totals.ravel()
+    cells = np.flatnonzero(flat > least)
+    return np.divmod(cells[np.argsort(-flat[cells], kind="stable")[:count]], totals.shape[1])
