@@ -1,6 +1,6 @@
 """Score hypotheses against references."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -37,20 +37,41 @@ def score(
     `lexicon` and `lm` give the recogniser's vocabulary; `lexicon` and `keywords` are files or lists.
     `join` scores each side as one text. `options` are the fields of `ScoreOptions`.
     """
-    settings = ScoreOptions(**options)
-    reference = _transcripts(references, "reference", encoding)
-    hypothesis = _transcripts(hypotheses, "hypothesis", encoding)
-    pairs = pair(reference, hypothesis, join, settings.overlap_only)
-    return Score(
-        hypothesis.source,
-        settings,
-        pairs.ids,
-        pairs.speakers,
-        align_texts(pairs.references, pairs.hypotheses, settings, pairs.markup),
-        pairs.missing,
-        _vocabulary(lexicon, lm, encoding),
-        None if keywords is None else _keywords(keywords, settings, encoding),
+    return next(
+        score_each(references, [hypotheses], ScoreOptions(**options), lexicon, lm, keywords, join, encoding)
     )
+
+
+def score_each(
+    references: Texts,
+    systems: Iterable[Texts],
+    settings: ScoreOptions,
+    lexicon: Words | None,
+    lm: str | PathLike[str] | None,
+    keywords: Words | None,
+    join: bool,
+    encoding: str,
+) -> Iterator[Score]:
+    """`score` for several systems, with all that they share read once."""
+    reference, vocabulary = (
+        _transcripts(references, "reference", encoding),
+        _vocabulary(lexicon, lm, encoding),
+    )
+    phrases = None if keywords is None else _keywords(keywords, settings, encoding)
+    for texts in systems:
+        hypothesis = _transcripts(texts, "hypothesis", encoding)
+        pairs = pair(reference, hypothesis, join, settings.overlap_only)
+        aligned = align_texts(pairs.references, pairs.hypotheses, settings, pairs.markup)
+        yield Score(
+            hypothesis.source,
+            settings,
+            pairs.ids,
+            pairs.speakers,
+            aligned,
+            pairs.missing,
+            vocabulary,
+            phrases,
+        )
 
 
 def _transcripts(texts: Texts, role: str, encoding: str) -> Transcripts:

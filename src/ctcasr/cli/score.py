@@ -3,15 +3,17 @@
 import gc
 import math
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ctcasr.core.errors import CtcasrError, log
 
 
 def score(
+    context: Context,
     reference: Annotated[Path, Argument(metavar="REF", help="What was said: a file or a corpus.")],
     hypotheses: Annotated[list[Path], Argument(metavar="HYP...", help="What each system wrote.")],
     normalize: Annotated[
@@ -78,9 +80,10 @@ def score(
     """
     gc.disable()  # nothing here makes cycles, and looking for them takes a tenth of the time
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin as it starts
-    from ctcasr.api.score import score as score_one
+    from ctcasr.api.score import score_each
     from ctcasr.core.outputs import refuse_to_overwrite
     from ctcasr.formats.transcripts.read import read_transcripts, transcript_files
+    from ctcasr.scoring.options import ScoreOptions
     from ctcasr.scoring.report import report
 
     limit = None if fail_above is None else _rate(fail_above)
@@ -89,27 +92,9 @@ def score(
         refuse_to_overwrite([html], (file for path in inputs for file in transcript_files(path)))
     formats = (format or "").lower().split(",")
     said = read_transcripts(reference, encoding, "reference", formats[0] or None)
-    scores = [
-        score_one(
-            said,
-            read_transcripts(path, encoding, "hypothesis", formats[-1] or None),
-            lexicon=lexicon,
-            lm=lm,
-            keywords=keywords,
-            join=join,
-            encoding=encoding,
-            normalize=normalize,
-            sclite=sclite,
-            optional_words=optional_words,
-            fragments=fragments,
-            case_sensitive=case_sensitive,
-            characters=characters,
-            keep_ascii_words=keep_ascii_words,
-            drop_hyphens=drop_hyphens,
-            overlap_only=overlap_only,
-        )
-        for path in hypotheses
-    ]
+    settings = ScoreOptions(**{field.name: context.params[field.name] for field in fields(ScoreOptions)})
+    systems = (read_transcripts(path, encoding, "hypothesis", formats[-1] or None) for path in hypotheses)
+    scores = list(score_each(said, systems, settings, lexicon, lm, keywords, join, encoding))
     if html:
         from ctcasr.core.files import write_text
         from ctcasr.scoring.page import render_page

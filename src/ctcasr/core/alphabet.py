@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.scripts import UNSPACED
 
 _SPECIAL = re.compile(r"<[^<>]+>|\[[A-Z]+\]")
 _BLANKS = ("_", "-", "^", "ε", "[blank]", "[pad]")
@@ -62,6 +63,11 @@ class Alphabet:
     def pieces_start_words(self) -> bool:
         """Whether a word's first piece holds the space before it, as in a subword model."""
         return any(label.startswith(" ") and label != " " for label in self.labels)
+
+    @cached_property
+    def is_unspaced(self) -> bool:
+        """Whether most characters are of a script that runs its words together."""
+        return 2 * len(re.findall(UNSPACED, "".join(self.characters))) > len(self.characters)
 
     def fold(self, text: str) -> str:
         """The text in this alphabet's letter case, Unicode composition and apostrophe."""

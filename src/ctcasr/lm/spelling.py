@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ctcasr.core.errors import log
+from ctcasr.core.scripts import IDEOGRAPH
 from ctcasr.core.text import normalize_basic_batch
 from ctcasr.lm import build_kernels
 from ctcasr.lm.build_kernels import BOS, EOS, MAY_END, MAY_START, UNK
@@ -21,7 +22,6 @@ _FINAL = re.compile(r"[.!?…。！？؟।][\"'”’»)\]_*]*$")
 _ABBREVIATION = re.compile(
     r"\W*((\w\.)*[^\W\d]|mrs?|ms|dr|st|mt|jr|sr|vs|prof|rev|gen|col|capt|lt|sgt|messrs|mme|fig|vol)\.", re.I
 )
-_IDEOGRAPH = "[\u3040-\u30ff\u3400-\u9fff]"  # kana and Chinese characters
 _LAYOUT = "#|=>~^ "  # headings, tables and quotations in Markdown and the like
 _BATCH = 50_000
 
@@ -68,7 +68,7 @@ def sentence_lists(ids: np.ndarray, words: list[str]) -> list[list[str]]:
 
 def _choose_splitter(tokens: list[str]) -> Splitter:
     text = _TAG.sub("", " ".join(tokens))
-    if not text.isascii() and 2 * sum(map(len, re.findall(f"{_IDEOGRAPH}{{5,}}", text))) > len(text):
+    if not text.isascii() and 2 * sum(map(len, re.findall(f"{IDEOGRAPH}{{5,}}", text))) > len(text):
         log.info("The text has no spaces between words, so each character counts as a word.")
         return _characters
     upper = text.isupper()

@@ -9,6 +9,7 @@ import torch
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError
 from ctcasr.models import hub
+from ctcasr.models.transformers_folder import load_parts
 
 _TOKENS_AT_ONCE = 512
 _FILES = ["*.json", "*.model", "merges.txt", "model*.safetensors"]
@@ -16,26 +17,17 @@ _FILES = ["*.json", "*.model", "merges.txt", "model*.safetensors"]
 
 class CausalLm:
     def __init__(self, name: str | Path) -> None:
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         folder = Path(name).expanduser()
         if not folder.is_dir():
             folder = hub.download(str(name), _FILES, None, lambda found: any(found.glob("*.safetensors")))
-        local = {"local_files_only": True, "trust_remote_code": False}
-        try:
-            self._model = transformers.AutoModelForCausalLM.from_pretrained(
-                folder, dtype=torch.float32, use_safetensors=True, **local
-            ).eval()
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **local)
-        except Exception as error:  # transformers, tokenizers and safetensors each raise their own kinds
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
-            raise CtcasrError(f"Cannot load {name} ({reason}). Give a causal LM such as gpt2.") from None
+        remedy = "Give a causal LM such as gpt2."
+        self._model, self._tokenizer = load_parts(
+            name, folder, remedy, "AutoModelForCausalLM", "AutoTokenizer"
+        )
         start = self._tokenizer.bos_token_id
         self._start = self._tokenizer.eos_token_id if start is None else start
         if self._start is None:
-            raise CtcasrError(f"{name} has no token that starts a text. Give a causal LM such as gpt2.")
+            raise CtcasrError(f"{name} has no token that starts a text. {remedy}")
         self._context = getattr(self._model.config, "max_position_embeddings", None) or 1024
 
     def log_probs(self, texts: Sequence[str]) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from ctcasr.core.errors import CtcasrError
 from ctcasr.models.runtime import Facts
 from ctcasr.models.spectral import PowerSpectrum, standardise
+from ctcasr.models.transformers_folder import load_parts
 
 
 class _Waveform(nn.Module):
@@ -68,22 +68,16 @@ class _Pretrained(nn.Module):
 
 
 def build(name: str, folder: Path) -> tuple[nn.Module, Facts]:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    local = {"local_files_only": True, "trust_remote_code": False}
-    try:
-        model = transformers.AutoModelForCTC.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, attn_implementation="eager", **local
-        )
-        extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, **local)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **local)
-    except Exception as error:  # transformers, tokenizers and safetensors each raise their own kinds
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise CtcasrError(
-            f"Cannot load {name} ({reason}). Give a CTC checkpoint with safetensors weights and a tokenizer."
-        ) from None
+    remedy = "Give a CTC checkpoint with safetensors weights and a tokenizer."
+    model, extractor, tokenizer = load_parts(
+        name,
+        folder,
+        remedy,
+        "AutoModelForCTC",
+        "AutoFeatureExtractor",
+        "AutoTokenizer",
+        attn_implementation="eager",
+    )
     module = _Pretrained(extractor, model).eval()
     with torch.no_grad():
         short, long = (module(torch.ones(extractor.sampling_rate * seconds)) for seconds in (1, 3))

@@ -1,14 +1,14 @@
-"""Scripts that put no spaces between words: Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese."""
+"""Scoring text in scripts that put no spaces between words."""
 
 import re
 from collections.abc import Sequence
 
+from ctcasr.core.scripts import UNSPACED
 from ctcasr.core.text import signs_in
 
-_LETTER = "[\u0e00-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\U00020000-\U000323af]"
 # These patterns are slow to compile, so that waits for a text that is not ASCII.
-_PUNCTUATION = f'(?<={_LETTER})[,.!?;:"()，．！？；：（）“”‘’…—·・、。〈-】]+(?={_LETTER})'
-_SPACE = f" (?:(?<={_LETTER} )|(?={_LETTER}))"
+_PUNCTUATION = f'(?<={UNSPACED})[,.!?;:"()，．！？；：（）“”‘’…—·・、。〈-】]+(?={UNSPACED})'
+_SPACE = f" (?:(?<={UNSPACED} )|(?={UNSPACED}))"
 
 
 def drop_punctuation(texts: Sequence[str]) -> list[str]:
@@ -24,11 +24,11 @@ def close_up(texts: Sequence[str]) -> list[str]:
 def is_unspaced(texts: Sequence[str]) -> bool:
     """Whether much of the text is in such a script, and not cut into words."""
     words = " ".join(text[:200] for text in texts[:200]).split()
-    runs = [word for word in words if len(word) > 3 and not word.isascii() and re.search(_LETTER, word)]
+    runs = [word for word in words if len(word) > 3 and not word.isascii() and re.search(UNSPACED, word)]
     return sum(map(len, runs)) > sum(map(len, words)) / 3
 
 
 def _without(pattern: str, texts: Sequence[str]) -> list[str]:
-    if all(map(str.isascii, texts)) or not re.search(_LETTER, "".join(signs_in("".join(texts)))):
+    if all(map(str.isascii, texts)) or not re.search(UNSPACED, "".join(signs_in("".join(texts)))):
         return list(texts)
     return [re.sub(pattern, "", text) for text in texts]

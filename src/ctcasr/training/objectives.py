@@ -1,6 +1,5 @@
 """The losses. Each is a sum over clips, with the size that the sum is divided by."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -13,7 +12,6 @@ from ctcasr.core.alphabet import Alphabet
 PATHS = 5
 NEGLIGIBLE = 1e-3
 """Labels less likely than this are not tried in a frame."""
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
 class Objective(Protocol):
@@ -22,12 +20,6 @@ class Objective(Protocol):
     def __call__(
         self, logits: torch.Tensor, lengths: list[int], texts: list[str], rngs: Sequence[Generator]
     ) -> torch.Tensor: ...
-
-
-def is_unspaced(alphabet: Alphabet) -> bool:
-    """Whether the script runs its words together, so that errors are counted in characters."""
-    unspaced = sum(unicodedata.name(each, "").startswith(_UNSPACED_SCRIPTS) for each in alphabet.characters)
-    return 2 * unspaced > len(alphabet.characters)
 
 
 class Ctc:
@@ -53,7 +45,7 @@ class ExpectedErrors:
 
     def __init__(self, alphabet: Alphabet, paths: int = PATHS, negligible: float = NEGLIGIBLE) -> None:
         self.alphabet, self.paths, self.negligible = alphabet, paths, negligible
-        self.by_character = is_unspaced(alphabet)
+        self.by_character = alphabet.is_unspaced
 
     def size(self, text: str) -> int:
         return len(text.replace(" ", "")) if self.by_character else len(text.split())

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import read_text
+from ctcasr.formats.tables import quoted, unquoted
 
 LONGEST_LINE = 50_000
 LARGEST_SCORE = 1e12
 NUMBER = r"[-+−]?(?:(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?|inf|nan)"
-_QUOTED_CELL = re.compile(r'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -52,14 +52,14 @@ def read_rows(path: Path, encoding: str) -> Iterator[Row]:
         if "\0" in line:
             raise Row(path, number, "").error(f"not {encoding} text. Name its --encoding (utf-16?).")
         if '"' in line and "\t" in line:
-            line = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), line)
+            line = unquoted(line)
         if line := line.lstrip("\ufeff").strip():
             yield Row(path, number, line)
 
 
 def as_cell(text: str) -> str:
     """The text in a form that `read_rows` gives back, even if it is itself in quotes."""
-    return '"' + text.replace('"', '""') + '"' if _QUOTED_CELL.fullmatch(text) else text
+    return text if unquoted(text) == text else quoted(text)
 
 
 def content(rows: Iterable[Row]) -> Iterator[Row]:

@@ -1,7 +1,5 @@
 """Lists with a line for each entry: NeMo's `text score`, `id score text`, and tables with a header."""
 
-import csv
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +10,7 @@ from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.types import Utterance
 from ctcasr.formats.corpus_folder import as_id
 from ctcasr.formats.nbest.rows import Row, content
+from ctcasr.formats.tables import SEPARATORS, TITLE_ROWS, field_name, read_cells
 
 _NAMES = {
     **dict.fromkeys(["id", "utt", "uttid", "utterance", "utteranceid", "key"], "id"),
@@ -19,7 +18,6 @@ _NAMES = {
     **dict.fromkeys(["text", "hyp", "hypothesis", "transcript"], "text"),
     **dict.fromkeys(["audio", "audiofilepath", "path"], "audio"),
 }
-_TITLE_ROWS = 10
 
 
 class Header(NamedTuple):
@@ -29,10 +27,10 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Row]) -> Header | None:
-    for index, row in enumerate(rows[:_TITLE_ROWS]):
-        for separator in "\t,;| ":
+    for index, row in enumerate(rows[:TITLE_ROWS]):
+        for separator in SEPARATORS + " ":
             cells = row.text.split(separator) if separator != " " else row.text.split()
-            names = [_NAMES.get(re.sub("[^a-z]", "", cell.lower()), "") for cell in cells]
+            names = [_NAMES.get(field_name(cell), "") for cell in cells]
             if {"score", "text"} <= set(names) and (separator != " " or all(names)):
                 return Header(index, separator, names)
     return None
@@ -86,12 +84,7 @@ def _nemo_entry(row: Row, separator: str | None) -> Entry:
 def _cells(row: Row, header: Header) -> dict[str, str]:
     separator, names = header.separator, header.names
     if separator in ",;":
-        try:
-            [cells] = csv.reader([row.text], delimiter=separator, skipinitialspace=True, strict=True)
-        except csv.Error:
-            raise row.error(
-                "a quote is out of place. Quote the whole cell, and double those in it."
-            ) from None
+        _, cells = next(read_cells([(row.number, row.text)], separator, row.path), (0, []))
     else:
         cells = row.text.split() if separator == " " else row.text.split(separator)
     text, extra = names.index("text"), len(cells) - len(names)

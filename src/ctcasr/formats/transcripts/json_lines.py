@@ -7,8 +7,9 @@ from functools import cache
 from typing import Any
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.formats.tables import field_name
 from ctcasr.formats.transcripts.model import Transcripts
-from ctcasr.formats.transcripts.records import Record, field_name, field_places, from_records
+from ctcasr.formats.transcripts.records import Record, field_places, from_records
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^\n]*"\s*[,\]]')
 _BETWEEN = re.compile(r"[\s,]*")

@@ -1,40 +1,23 @@
 """Records with named fields: which field is the id, the text and the speaker."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.formats.corpus_folder import as_id, file_ids
 from ctcasr.formats.keyed import repeated_id
+from ctcasr.formats.tables import FILE_FIELDS, ID_FIELDS, SPEAKER_FIELDS, TEXT_FIELDS
 from ctcasr.formats.transcripts.model import Transcripts
 
-_ID_FIELDS = ("id", "uttid", "utteranceid", "utt", "key", "segmentid", "fileid", "audioid", "clipid")
-_FILE_FIELDS = (
-    *("audiofilepath", "audiofilename", "audiopath", "audiofile", "wavfilename", "filename", "filepath"),
-    *("path", "file", "audio", "wav", "clip", "recording", "name"),
-)
-_SPEAKER_FIELDS = ("speaker", "speakerid", "spk", "spkid", "clientid")
-_TEXT = (
-    "text",
-    "sentence",
-    "transcript",
-    "transcription",
-    "normalizedtext",
-    "txt",
-    "words",
-    "wrd",
-    "utterance",
-)
+_TEXT = (*TEXT_FIELDS, "utterance")
 _REFERENCE = ("reference", "ref", "referencetext", "groundtruth", "truth", "target")
 _HYPOTHESIS = ("predtext", "hypothesis", "hyp", "hypothesistext", "prediction", "predicted", "pred", "output")
-_TEXT_FIELDS = {"reference": _REFERENCE + _TEXT, "hypothesis": _HYPOTHESIS + _TEXT}
+_TEXT_BY_ROLE = {"reference": _REFERENCE + _TEXT, "hypothesis": _HYPOTHESIS + _TEXT}
 """One file can hold both sides, so the role decides which field is read."""
 TEXT_NAMES = {*_REFERENCE, *_HYPOTHESIS, *_TEXT}
-KNOWN_NAMES = {*_ID_FIELDS, *_FILE_FIELDS, *_SPEAKER_FIELDS, *TEXT_NAMES}
+KNOWN_NAMES = {*ID_FIELDS, *FILE_FIELDS, *SPEAKER_FIELDS, *TEXT_NAMES}
 
 
 class Record(NamedTuple):
@@ -46,15 +29,9 @@ class Record(NamedTuple):
     part_of_file: bool = False
 
 
-@cache
-def field_name(name: str) -> str:
-    """`Utt ID`, `utt_id` and `uttId` are one name."""
-    return re.sub(r"[\W_]", "", name).lower()
-
-
 def field_places(names: Sequence[str], role: str) -> list[int]:
     """Where the text, the id, the audio file and the speaker are among the names; -1 where there is none."""
-    kinds = _TEXT_FIELDS[role], _ID_FIELDS, _FILE_FIELDS, _SPEAKER_FIELDS
+    kinds = _TEXT_BY_ROLE[role], ID_FIELDS, FILE_FIELDS, SPEAKER_FIELDS
     return [next((names.index(name) for name in wanted if name in names), -1) for wanted in kinds]
 
 

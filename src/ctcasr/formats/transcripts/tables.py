@@ -1,25 +1,13 @@
 """CSV and TSV, with a header or as rows of an id and its text."""
 
-import csv
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.formats.tables import SEPARATORS, TITLE_ROWS, header_names, read_cells
 from ctcasr.formats.transcripts.lines import looks_like_id, most
 from ctcasr.formats.transcripts.model import Transcripts
-from ctcasr.formats.transcripts.records import (
-    KNOWN_NAMES,
-    TEXT_NAMES,
-    Record,
-    field_name,
-    field_places,
-    from_records,
-)
-
-SEPARATORS = "\t,;|"
-TITLE_ROWS = 10
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+from ctcasr.formats.transcripts.records import KNOWN_NAMES, TEXT_NAMES, Record, field_places, from_records
 
 
 class Layout(NamedTuple):
@@ -32,7 +20,7 @@ def find_layout(lines: Sequence[str], sample: Sequence[str], forced: bool = Fals
     """The layout, if the lines are a table. `sample` is the first few that are not blank."""
     for number, line in enumerate(lines[:TITLE_ROWS]):
         for separator in SEPARATORS:
-            names = [field_name(cell) for cell in line.split(separator)] if len(line) < 2000 else []
+            names = header_names(line, separator)
             if _is_header(names, line.split(separator), [row for row in sample if row != line], separator):
                 return Layout(separator, names, number + 1)
     for separator in SEPARATORS[1:]:  # `id<TAB>text` is read as `id text`
@@ -64,7 +52,9 @@ def read_table(lines: Sequence[str], layout: Layout, source: str, role: str) -> 
     if columns[0] > 0 and columns[1:3] == [-1, -1] and names[0] not in KNOWN_NAMES - {"utterance"}:
         columns[1] = 0 if names[0].endswith(("id", "utterance")) else -1
     records = []
-    for line, cells in _rows(lines, layout, source):
+    header = lines[layout.first_row - 1] if layout.first_row else None
+    body = (row for row in enumerate(lines[layout.first_row :], layout.first_row + 1) if row[1] != header)
+    for line, cells in read_cells(body, layout.separator, source, names):
         if len(cells) > len(names) and any(cells[len(names) :]):
             cells = _with_whole_text(cells, layout, columns[0], f"{source}, line {line}")
         elif len(cells) < max(columns) + (max(columns) != columns[0]):
@@ -82,39 +72,3 @@ def _with_whole_text(cells: list[str], layout: Layout, column: int, place: str) 
     if column != len(layout.names) - 1:
         raise CtcasrError(f"{place}: too many columns. Put quotes around a text with {layout.separator!r}.")
     return [*cells[:column], layout.separator.join(cells[column:])]
-
-
-def _rows(lines: Sequence[str], layout: Layout, source: str) -> Iterator[tuple[int, list[str]]]:
-    """The numbered rows that are not empty, nor the header again."""
-    body = lines[layout.first_row :]
-    rows = _csv_rows(body, layout, source) if layout.separator in ",;" else _split_rows(body, layout)
-    header = lines[layout.first_row - 1] if layout.first_row else None
-    for number, cells in rows:
-        if "".join(cells).strip() and body[number - 1] != header:
-            yield layout.first_row + number, cells
-
-
-def _split_rows(lines: Sequence[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Corpora leave quotes unbalanced, so only a cell that is quoted throughout loses them."""
-    literal = "clientid" in layout.names or layout.separator == "|"  # Common Voice and LJSpeech never quote
-    for number, line in enumerate(lines, 1):
-        cells = line.split(layout.separator)
-        if '"' in line and not literal:
-            cells = [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
-        yield number, cells
-
-
-def _csv_rows(lines: Sequence[str], layout: Layout, source: str) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(2**31 - 1)
-    with_ends = (line.rstrip() + "\n" for line in lines)
-    reader = csv.reader(with_ends, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error:
-        raise CtcasrError(
-            f"{source}, line {layout.first_row + number}: a quote is out of place. Put quotes around the "
-            "whole cell, and double those inside it."
-        ) from None
