@@ -13,6 +13,7 @@ import tempfile
 from dataclasses import replace
 from itertools import accumulate, cycle
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
@@ -102,14 +103,17 @@ def scaling(clips: list[np.ndarray], options: argparse.Namespace) -> None:
         )
 
 
-def measure(*arguments: object) -> tuple[float, float]:
+def measure(*arguments: object, stdin: BinaryIO | None = None) -> tuple[float, float]:
     """A command's CPU seconds and peak megabytes. A small go-between keeps our own memory out of the peak."""
     go_between = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
         "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used[0] + used[1], used.ru_maxrss / 1024)"
     )
     command = [sys.executable, "-c", go_between, sys.executable, "-m", "ctcasr", *map(str, arguments)]
-    seconds, megabytes = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()
+    seconds, megabytes = subprocess.run(
+        command, stdin=stdin, stdout=subprocess.PIPE, check=True
+    ).stdout.split()
     return float(seconds), float(megabytes)
 
 

@@ -1,6 +1,10 @@
 """Both heads and the character LSTM, from training to text, on the toy language of tones."""
 
 import json
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,3 +107,20 @@ def test_lm_train_goes_on_after_a_stop_and_replaces_nothing(tmp_path, monkeypatc
     (tmp_path / "straight" / checkpoint.CHECKPOINT_FILE).unlink()
     with pytest.raises(ctcasr.CtcasrError, match="would replace"):
         ctcasr.train_lm([SENTENCES], tmp_path / "straight", **settings)
+
+
+def test_the_recipe_goes_from_kaldi_directories_to_a_score(tmp_path, make_corpus):
+    folders = []
+    for seed, name in enumerate(["train", "dev", "test"]):
+        clips = ctcasr.read_corpus(make_corpus(name, 8 if seed == 0 else 2, seed=seed))
+        folders.append(folder := tmp_path / "kaldi" / name)
+        folder.mkdir(parents=True)
+        (folder / "wav.scp").write_text("".join(f"{clip.id} {clip.audio}\n" for clip in clips))
+        (folder / "text").write_text("".join(f"{clip.id} {clip.text}\n" for clip in clips))
+    options = ["--preset=pyramid", "--pitch", "--attention=dot", "--layers=2", "--cells=16", "--epochs=0.5"]
+    command = [Path(__file__).parents[2] / "recipes/kaldi/run.sh", *folders, tmp_path / "work", *options]
+    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert done.returncode == 0 and "WER" in done.stdout, done.stderr
+    assert ModelConfig.read(tmp_path / "work/model").head.kind == "dot"
+    assert [line.split()[0] for line in (tmp_path / "work/hypotheses.txt").open()] == ["test0", "test1"]

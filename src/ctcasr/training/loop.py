@@ -25,7 +25,7 @@ from ctcasr.training.validation import greedy_errors
 
 RECORD_STEPS = 20
 CHECKPOINT_SECONDS = 60
-HEAD_BOOST = 6.0
+HEAD_BOOST = 16.0
 """How much faster a head learns than an encoder that is trained already."""
 MASKING = 0.1
 """At full augmentation: the share of input values masked, and about 1.5 times the share of time."""

@@ -52,6 +52,9 @@ class Team:
 
 @contextmanager
 def join(device: str | None) -> Iterator[Team]:
+    # oneDNN would keep buffers for 1,024 shapes of batch, which come to several GB and seldom come again.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "32")
     if device == "cuda" and not torch.cuda.is_available():
         raise CtcasrError("torch finds no CUDA device. Install a CUDA build of torch, or use --device cpu.")
     cuda = device != "cpu" and torch.cuda.is_available()
