@@ -30,7 +30,6 @@ def searches(character_lm: Path) -> dict[str, dict[str, dict]]:
         | {
             "transducer, greedy": {"greedy": True},
             "transducer": {"lm": None},
-            "transducer, LSTM LM": {"lm": character_lm},
             "transducer, trigram": {},
         },
     }

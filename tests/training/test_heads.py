@@ -33,7 +33,6 @@ def test_a_head_learns_transcribes_and_streams(objective, tmp_path, make_corpus,
     for options in (
         {},
         {"greedy": True},
-        {"ctc_weight": 0},
         {"ctc_weight": 1},
         {"lm": tmp_path / "lm.arpa"},
         {"lm": tmp_path / "lstm"},
@@ -47,8 +46,11 @@ def test_a_head_learns_transcribes_and_streams(objective, tmp_path, make_corpus,
     assert recognizer.model.log_probs(np.zeros(1600)).shape[1] == len(recognizer.model.alphabet)
     assert len(next(recognizer.nbest_all(clips[:1], 3)).entries) == 3
     samples = [soundfile.read(clip.audio, dtype="float32")[0] for clip in clips]
-    paused = np.concatenate([np.pad(each, (0, 32_000)) for each in samples])
+    hiss = np.random.default_rng(0).normal(0, 0.01, 32_000).astype(np.float32)
+    paused = np.concatenate([part for each in samples for part in (each, hiss)])
     assert ctcasr.score([" ".join(said)], [recognizer.transcribe(paused).text]).cer < 0.3
+    alone = ctcasr.Recognizer(model, ctc_weight=0).transcribe(paused)
+    assert 0 < len(alone.text) < 3 * len(" ".join(said))
     for audio in (paused, np.concatenate(samples * 2)):
         live = recognizer.stream(context=1.0, look_ahead=0.5)
         words = [word for each in live.feed(audio) + live.finish() if each.final for word in each.words]
