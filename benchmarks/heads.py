@@ -54,9 +54,7 @@ def main() -> None:
     clips, texts = read_clips(arguments.corpus, 1)
     seconds = np.cumsum(list(map(len, clips))) / RATE
     count = int(np.searchsorted(seconds, 600)) + 1  # of the clips in the first ten minutes
-    print(
-        "| Model | Search | WER | CER | Speed | Words for no speech | 10 min apart, joined (insertions) |"
-    )
+    print("| Model | Search | WER | CER | Speed | Words for no speech | 10 min apart, joined (insertions) |")
     for kind, rows in searches(arguments.character_lm).items():
         model = remembering(ctcasr.load_model(getattr(arguments, kind)))
         greedy = ctcasr.Recognizer(model, ctc_weight=1, greedy=True, threads=1)

@@ -195,3 +195,12 @@ def test_a_character_lm_scores_words_as_the_search_scores_letters(character_lm):
         Letters(character_lm, Alphabet(("", " a", "b"), 0))
     with pytest.raises(ctcasr.CtcasrError, match="language"):
         Letters(character_lm, Alphabet(("", " ", *"你好"), 0))
+
+
+def test_a_character_lm_serves_a_model_whose_blank_is_last(character_lm):
+    log_probs = frames(3, 12, 4).astype("f4")
+    first = HeadDecoder(ALPHABET, None, 1, character_lm).decode(log_probs)
+    last = HeadDecoder(Alphabet((" ", "A", "B", ""), 3), None, 1, character_lm).decode(
+        log_probs[:, [1, 2, 3, 0]]
+    )
+    assert first.text and (last.text, last.score) == (first.text.upper(), pytest.approx(first.score))

@@ -59,8 +59,9 @@ def test_a_stopped_run_goes_on_as_if_it_had_not_been(tmp_path, make_corpus, tiny
     assert log(tmp_path / "stopped") == log(tmp_path / "straight")
 
 
-def test_two_processes_make_the_same_update_as_one(tmp_path, make_corpus, tiny):
-    data, settings = make_corpus(), tiny | {"epochs": 0.01, "batch_seconds": 12}
+@pytest.mark.parametrize("objective", ["ctc", "transducer"])
+def test_two_processes_make_the_same_update_as_one(objective, tmp_path, make_corpus, tiny):
+    data, settings = make_corpus(), tiny | {"epochs": 0.01, "batch_seconds": 12, "objective": objective}
     ctcasr.train(data, output=tmp_path / "one", **settings)
     options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]

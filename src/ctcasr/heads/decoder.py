@@ -58,6 +58,8 @@ class HeadDecoder(Search):
         if isinstance(head, Transducer) and ctc_weight:
             raise CtcasrError("A transducer is not joined with CTC. Give a --ctc-weight of 0 or 1.")
         self.options = replace(options, beam=1) if options.greedy else options
+        self._blank = blank = alphabet.blank  # not 0 for some hub models, which have no head
+        alphabet = Alphabet(alphabet.labels[blank:] + alphabet.labels[:blank], 0)
         self._alphabet, self._head, self._emit = alphabet, head, emit
         self._ctc_weight = 1.0 if head is None else CTC_WEIGHT if ctc_weight is None else ctc_weight
         self._plan = Plan(alphabet, options, lm if isinstance(lm, NgramModel) else None, lexicon)
@@ -69,7 +71,7 @@ class HeadDecoder(Search):
             text.append((self.options.lm_weight, self._letters))
         if isinstance(self._head, Transducer):
             return TransducerStream(self._plan, self.options, self._head, self._emit, Beam(text))
-        return JointStream(self._plan, self.options, partial(self._joint_beam, text))
+        return JointStream(self._plan, self.options, partial(self._joint_beam, text), self._blank)
 
     def _joint_beam(self, text: list[tuple[float, Scorer]], frames: np.ndarray) -> Beam:
         labels, scorers = len(self._alphabet), list(text)

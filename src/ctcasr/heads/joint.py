@@ -19,7 +19,8 @@ _RECOVERY = 3.0
 def best_labels(beam: Beam, width: int, margin: float, longest: int) -> tuple[list[int], float]:
     """The best text of at most `longest` labels, and its score."""
     texts: list[list[int]] = [[]]
-    totals, best = np.zeros(1), ([], -math.inf)
+    best: tuple[list[int], float] = [], -math.inf
+    totals = np.zeros(1)
     for length in range(longest + 1):
         scores = totals[:, None] + beam.scores()
         if length == longest:
@@ -37,16 +38,22 @@ def best_labels(beam: Beam, width: int, margin: float, longest: int) -> tuple[li
 
 
 class JointStream:
-    """The search needs a whole utterance, so partial results are those of greedy CTC."""
+    """The search needs a whole utterance, so partial results are those of greedy CTC.
 
-    def __init__(self, plan: Plan, options: DecodeOptions, start: Callable[[np.ndarray], Beam]) -> None:
+    The plan's labels start at the blank, which is column `blank` of the frames.
+    """
+
+    def __init__(
+        self, plan: Plan, options: DecodeOptions, start: Callable[[np.ndarray], Beam], blank: int
+    ) -> None:
+        self._blank = blank
         self._plan, self._alphabet, self._options, self._start = plan, plan.alphabet, options, start
         self._greedy = GreedyStream(plan.alphabet)
         self._blocks: list[np.ndarray] = []
         self._first = 0  # of the frames held
 
     def feed(self, frames: np.ndarray) -> None:
-        self._blocks.append(frames)
+        self._blocks.append(frames := np.roll(frames, -self._blank, 1))
         self._greedy.feed(frames[:, : len(self._alphabet)])
 
     def partial(self) -> Hypothesis:

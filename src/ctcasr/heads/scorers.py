@@ -88,7 +88,7 @@ class Letters:
     """A character LSTM, asked about an acoustic model's labels. A row holds its answer and its memory."""
 
     def __init__(self, lm: CharacterLm, alphabet: Alphabet) -> None:
-        if max(map(len, alphabet.labels)) > 1 or alphabet.blank != END:
+        if max(map(len, alphabet.labels)) > 1:
             raise CtcasrError(f"{lm.path} needs a model whose labels are characters. Give an ARPA file.")
         self._network, own = lm.network, lm.alphabet.labels
         folded = list(map(lm.alphabet.fold, alphabet.labels))

@@ -96,7 +96,7 @@ class Blstm(nn.Module):
         norm = nn.LayerNorm if shape.residual else nn.Identity
         self.norms = nn.ModuleList(norm(width) for _ in range(shape.layers + 1))
         self.output = nn.Linear(width, shape.emit * self.labels)
-        self.head = config.head and _head(config.head, width, self.labels)
+        self.head = _head(config.head, width, self.labels) if config.head else None
 
     def forward(
         self, frames: torch.Tensor, steps: torch.Tensor | None = None, dropout: torch.Tensor | None = None

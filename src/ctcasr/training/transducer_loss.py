@@ -36,5 +36,6 @@ def transducer_loss(
             log_probs = joint(f.index_select(0, t), g.index_select(0, u), weight, bias)
             log_probs.gather(1, columns[u]).backward(-shares[t, u])
     # A sum with the loss's gradient, which autograd carries on into the networks.
-    surrogate = torch.stack([(a * leaf.grad).sum() for a, leaf in zip(inputs, leaves, strict=True)]).sum()
+    pairs = zip(inputs, leaves, strict=True)
+    surrogate = torch.stack([(a * leaf.grad).sum() for a, leaf in pairs if leaf.grad is not None]).sum()
     return surrogate - surrogate.detach() - total
