@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From corpora to the bundled trigram and model. A second run goes on where the first stopped.
+# From corpora to the bundled trigram and models. A second run goes on where the first stopped.
 #
 #   recipes/blstm/run.sh SPEECH BOOKS REPOSITORIES WORK [options for ctcasr train]
 #
@@ -22,8 +22,13 @@ done
 python "$recipes/blstm/synthesise.py" "$books" "$work/tts-books" --sentences 3500
 python "$recipes/blstm/synthesise.py" "$work/modern.txt" "$work/tts-modern" --sentences 3000
 
-ctcasr train "$speech"/{train,train} \
-    "$work"/{common-voice.jsonl,common-voice.jsonl,other.jsonl,tts-books,tts-modern} \
-    --dev "$speech/tune" --dev "$work/cv-dev" "${held_out[@]/#/--exclude=}" \
-    --alphabet "abcdefghijklmnopqrstuvwxyz'" --views 1 --batch-seconds 200 --learning-rate 0.003 --epochs 4 \
-    -o "$work/blstm" "$@"
+train() {
+    ctcasr train "$speech"/{train,train} \
+        "$work"/{common-voice.jsonl,common-voice.jsonl,other.jsonl,tts-books,tts-modern} "$@" \
+        --dev "$speech/tune" --dev "$work/cv-dev" "${held_out[@]/#/--exclude=}" \
+        --alphabet "abcdefghijklmnopqrstuvwxyz'" --views 1
+}
+train --batch-seconds 200 --learning-rate 0.003 --epochs 4 -o "$work/blstm" "$@"
+sed -i.tuned 's/"beam": [0-9]*/"beam": 1024/' "$work/blstm/config.json"  # cheap beside this front end
+train "$speech/train" --preset vgg --batch-seconds 120 --learning-rate 0.004 --dropout 0.05 --epochs 3 \
+    -o "$work/blstm-mel" "$@"
