@@ -127,7 +127,7 @@ def test_faults_name_the_model_and_a_remedy(own_model, tmp_path):
     with pytest.raises(CtcasrError, match="missing or damaged"):
         ctcasr.load_model(own_model)
     config = own_model / "config.json"
-    config.write_text(config.read_text().replace('"format_version": 1', '"format_version": 99'))
+    config.write_text(config.read_text().replace('"format_version": 2', '"format_version": 99'))
     with pytest.raises(CtcasrError, match="Upgrade ctcasr"):
         ctcasr.load_model(own_model)
 

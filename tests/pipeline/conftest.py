@@ -105,8 +105,8 @@ def run(start):
 
 
 if __name__ == "__main__":
-    import ctcasr.models.load
+    import ctcasr.api.recognizer
     from ctcasr.cli.main import main
 
-    ctcasr.models.load.load_model = lambda name: Tones()
+    ctcasr.api.recognizer.load_model = lambda name: Tones()
     main()

@@ -36,7 +36,7 @@ def test_the_table_from_one_run_of_the_network(corpus, model, lm):
 
 
 def test_tuned_weights_reach_the_recogniser_of_that_model_and_lm_only(corpus, model, lm, monkeypatch):
-    monkeypatch.setattr("ctcasr.models.load.load_model", lambda name: model)
+    monkeypatch.setattr("ctcasr.api.recognizer.load_model", lambda name: model)
     model.decoding = {"lm": lm, "lm_weight": 0.01}
     test, dev = corpus(TEXTS), corpus(["a cAt rAn to a dog", "the dOor is open"], "dev", "d")
     assert ctcasr.evaluate(test, model="tones", lm=lm).rows["trigram"].score.wer > 0
