@@ -1,15 +1,17 @@
 """Loading what a search may ask: a model's second head, and a character LSTM. Both need torch."""
 
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-from ctcasr.core.types import AcousticModel
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 from ctcasr.lm.load import load_lm
 from ctcasr.lm.model import LanguageModel
-from ctcasr.models.config import ModelConfig
-from ctcasr.models.load import Model, model_folder
-from ctcasr.search.decoder import Decoder
-from ctcasr.search.results import Search
+
+if TYPE_CHECKING:
+    from ctcasr.core.types import AcousticModel
+    from ctcasr.search.decoder import Decoder
+    from ctcasr.search.results import Search
 
 
 def is_character_lm(lm: object) -> bool:
@@ -30,6 +32,8 @@ def head_search(
 ) -> Search:
     """It has the lexicon of the CTC decoder, and its LM too unless a character LSTM is given."""
     from ctcasr.heads.decoder import HeadDecoder
+    from ctcasr.models.config import ModelConfig
+    from ctcasr.models.load import Model, model_folder
     from ctcasr.models.store import read_blstm
 
     head, emit = None, 1

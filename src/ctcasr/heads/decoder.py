@@ -22,16 +22,13 @@ from ctcasr.search.results import Search, Stream
 
 CTC_WEIGHT = 0.5
 MAX_BEAM = 1000
-DEFAULTS: dict[tuple[type, type], dict[str, Any]] = {
-    (Attention, type(None)): {"beam": 8},
-    (Attention, CharacterLm): {"beam": 16, "lm_weight": 0.4, "word_bonus": 1.0},
-    (Attention, NgramModel): {"beam": 48, "lm_weight": 0.8, "word_bonus": -0.5, "letter_prior": 0.6},
-    (Transducer, type(None)): {"beam": 8},
-    (Transducer, CharacterLm): {"beam": 16, "lm_weight": 0.4, "word_bonus": 1.0},
-    (Transducer, NgramModel): {"beam": 48, "lm_weight": 0.8, "word_bonus": -0.5, "letter_prior": 0.6},
-    (type(None), CharacterLm): {"beam": 16, "lm_weight": 0.6, "word_bonus": 2.0},
+DEFAULTS: dict[type, dict[str, Any]] = {
+    type(None): {"beam": 8},
+    CharacterLm: {"beam": 16, "lm_weight": 0.4, "word_bonus": 1.0},
+    NgramModel: {"beam": 48, "lm_weight": 0.8, "word_bonus": -0.5, "letter_prior": 0.6},
 }
-"""By head and kind of LM."""
+"""For either head, by kind of LM."""
+WITHOUT_HEAD: dict[type, dict[str, Any]] = {CharacterLm: {"beam": 16, "lm_weight": 0.6, "word_bonus": 2.0}}
 
 
 class HeadDecoder(Search):
@@ -50,9 +47,10 @@ class HeadDecoder(Search):
         ctc_weight: float | None = None,
         **given: Any,
     ) -> None:
-        if (type(head), type(lm)) not in DEFAULTS:
+        defaults = DEFAULTS if head else WITHOUT_HEAD
+        if type(lm) not in defaults:
             raise CtcasrError("A KenLM binary works with the CTC head alone. Add --ctc-weight 1.")
-        options = DecodeOptions(**DEFAULTS[type(head), type(lm)] | given)
+        options = DecodeOptions(**defaults[type(lm)] | given)
         if options.length_norm or options.beam > MAX_BEAM:
             raise CtcasrError(f"This search has no --length-norm, and a --beam of at most {MAX_BEAM}.")
         if isinstance(head, Transducer) and ctc_weight:
@@ -60,7 +58,7 @@ class HeadDecoder(Search):
         self.options = replace(options, beam=1) if options.greedy else options
         self._blank = blank = alphabet.blank  # not 0 for some hub models, which have no head
         alphabet = Alphabet(alphabet.labels[blank:] + alphabet.labels[:blank], 0)
-        self._alphabet, self._head, self._emit = alphabet, head, emit
+        self._head, self._emit = head, emit
         self._ctc_weight = 1.0 if head is None else CTC_WEIGHT if ctc_weight is None else ctc_weight
         self._plan = Plan(alphabet, options, lm if isinstance(lm, NgramModel) else None, lexicon)
         self._letters = Letters(lm, alphabet) if isinstance(lm, CharacterLm) else None
@@ -74,7 +72,7 @@ class HeadDecoder(Search):
         return JointStream(self._plan, self.options, partial(self._joint_beam, text), self._blank)
 
     def _joint_beam(self, text: list[tuple[float, Scorer]], frames: np.ndarray) -> Beam:
-        labels, scorers = len(self._alphabet), list(text)
+        labels, scorers = len(self._plan.alphabet), list(text)
         if self._ctc_weight:
             scorers.append((self._ctc_weight, CtcPrefix(frames[:, :labels])))
         if isinstance(self._head, Attention):
