@@ -118,10 +118,14 @@ class NgramModel(LanguageModel):
 
     def score_numbers(self, numbers: np.ndarray, ends: np.ndarray, bos: bool = True) -> np.ndarray:
         """The score of each word, by number, in sentences that end at the indices `ends`."""
-        from ctcasr.lm.query_kernels import score_sentences
+        from ctcasr.lm.query_kernels import raise_order
 
-        scores, start = np.empty(len(numbers)), self.start if bos else NO_CONTEXT
-        score_sentences(self.tables, start, numbers.astype(np.int32), np.array(ends, np.int64), scores)
+        nodes = words = numbers.astype(np.int32)
+        scores, firsts = self.tables.log_prob.take(words).astype(float), np.append(0, ends).astype(int)
+        for order in range(2, self.order + 1):
+            nodes = np.roll(nodes, 1)
+            nodes[firsts[firsts < len(words)]] = self.start if bos and order == 2 else -1
+            raise_order(self.tables, nodes, words, scores, np.empty((3, 256), np.uint32))
         return scores
 
     def truncated(self, order: int) -> "NgramModel":

@@ -39,11 +39,33 @@ def query(lm: Tables, state: int, word: int) -> tuple[float, int]:
 
 
 @kernel
-def score_sentences(lm: Tables, start: int, words: np.ndarray, ends: np.ndarray, scores: np.ndarray) -> None:
-    """Score each word of the sentences that end at the indices `ends`, each from the state `start`."""
-    at = 0
-    for end in ends:
-        state = start
-        while at < end:
-            scores[at], state = query(lm, state, np.int64(words[at]))
-            at += 1
+def raise_order(
+    lm: Tables, contexts: np.ndarray, words: np.ndarray, scores: np.ndarray, room: np.ndarray
+) -> None:
+    """Rescore each word with its n-gram of the next order, whose node (or -1) replaces its context's.
+
+    A text's searches do not depend on each other. A block of them takes each halving together, so that
+    the processor waits for many cache misses at once. `room` is three uint32 rows of a block's length.
+    """
+    lows, sizes, open_ones = room[0], room[1], room[2]
+    for first in range(0, len(words), len(lows)):
+        nodes, wanted, count = contexts[first:][: len(lows)], words[first:], 0
+        for at, node in enumerate(nodes):
+            lows[at] = lm.children[max(node, 0)]
+            sizes[at] = (lm.children[max(node, 0) + 1] - lows[at]) * (node >= 0)
+            open_ones[count] = at
+            count += sizes[at] > 1
+        while count:
+            searches, count = open_ones[:count], 0
+            for each in searches:
+                half = sizes[each] >> np.uint32(1)
+                lows[each] += half * (lm.word[lows[each] + half] <= wanted[each])
+                sizes[each] -= half
+                open_ones[count] = each
+                count += sizes[each] > 1
+        for at, node in enumerate(nodes):
+            if sizes[at] and lm.word[lows[at]] == wanted[at]:
+                scores[first + at], nodes[at] = lm.log_prob[lows[at]], lows[at]
+            elif node >= 0:
+                scores[first + at] += lm.backoff[node]
+                nodes[at] = -1
