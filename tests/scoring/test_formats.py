@@ -101,6 +101,11 @@ def test_a_spreadsheet_with_a_title_and_empty_rows(score):
     assert astuple(score(sheet, WRITERS["kaldi"](HEARD)).counts) == COUNTS
 
 
+def test_a_table_of_several_text_and_id_columns_gives_those_that_a_corpus_would(score):
+    sheet = "file_name,path,sentence,normalized_text\nx.wav,u1.wav,2 b,two b\ny.wav,u2.wav,c,c\n"
+    assert astuple(score(sheet, "u2 c\nu1 two b\n").counts) == (3, 0, 0, 0)
+
+
 def test_one_table_can_hold_both_sides(score):
     both = "id,reference,hypothesis\nu1,a b,a\nu2,c,c\n"
     assert astuple(score(both, both).counts) == (2, 0, 1, 0)
