@@ -6,23 +6,35 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+import trigram_books
 import trigram_texts as texts
 
 from ctcasr.api.lm import build_lm, read_sentences
 from ctcasr.core.files import replacing, write_text
 
-WEIGHTS = {"books": 38, "articles": 44, "everyday": 7, "meetings": 4, "requests": 5, "menus": 2}
+WEIGHTS = {"books": 44, "articles": 38, "everyday": 7, "meetings": 4, "requests": 5, "menus": 2}
 SAMPLE = {"articles": 44_000, "everyday": 5000, "meetings": 2500, "requests": 5000, "menus": 3500}
 """How many sentences of each text `--sentences` writes."""
 LONGEST_ARTICLE_SENTENCE = 26
 """Longer ones are least like speech, and would double the work."""
-WORDS, NGRAMS = 250_000, 4_000_000
+WORDS, NGRAMS = 250_000, 5_900_000
 
 
 def spoken(lines: Iterable[str], exclude: list[Path], longest: int = 1000) -> Iterator[str]:
     """Distinct sentences, as they are read aloud."""
     sentences = read_sentences([lines], normalize="english", exclude=exclude)
     yield from dict.fromkeys(" ".join(words) for words in sentences if len(words) <= longest)
+
+
+def book_sentences(sources: Path, books: Path, exclude: list[Path]) -> Iterator[str]:
+    """Some books are in both collections, so a long sentence counts once."""
+    seen: set[int] = set()
+    for text in (books, trigram_books.paragraphs(sources)):
+        for words in read_sentences([text], normalize="english", exclude=exclude):
+            sentence = " ".join(words)
+            if len(words) < 6 or hash(sentence) not in seen:
+                seen.add(hash(sentence))
+                yield sentence
 
 
 def prepare(sources: Path, books: Path, exclude: list[Path], folder: Path) -> dict[str, Path]:
@@ -32,7 +44,7 @@ def prepare(sources: Path, books: Path, exclude: list[Path], folder: Path) -> di
         texts.articles(dump, seen) for dump in sorted(sources.iterdir()) if any(dump.rglob("wiki_[0-9]*"))
     )
     kinds = {
-        "books": map(" ".join, read_sentences(books, normalize="english", exclude=exclude)),
+        "books": book_sentences(sources, books, exclude),
         "articles": chain.from_iterable(spoken(dump, exclude, LONGEST_ARTICLE_SENTENCE) for dump in dumps),
         "everyday": spoken(texts.everyday(sources), exclude),
         "meetings": spoken(texts.meetings(sources), exclude),
