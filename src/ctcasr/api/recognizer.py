@@ -194,8 +194,7 @@ def _decoder_settings(defaults: dict[str, Any], given: dict[str, Any]) -> dict[s
         for name in ("word_bonus", "letter_prior"):  # they only offset the LM's costs
             defaults.pop(name, None)
     elif "lm" not in given and defaults.get("lm"):
-        from ctcasr.lm.load import BUNDLED, bundled_lm
+        from ctcasr.lm.load import models_lm
 
-        if defaults["lm"] == BUNDLED:
-            defaults["lm"] = bundled_lm()  # not a file of that name in the working directory
+        defaults["lm"] = models_lm(defaults["lm"])
     return defaults | given

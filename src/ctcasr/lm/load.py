@@ -19,6 +19,11 @@ def bundled_lm() -> Path:
     raise CtcasrError(f"This installation has no bundled {BUNDLED}. Reinstall ctcasr, or give --lm FILE.")
 
 
+def models_lm(name: str) -> str | Path:
+    """The LM that a model's settings name. `trigram.arpa` there is never a file of the working directory."""
+    return bundled_lm() if name == BUNDLED else name
+
+
 def find_lm(name: str | Path) -> Path:
     """The file of that name, or else the bundled model if the name is `trigram.arpa`."""
     path = Path(name).expanduser()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import log
-from ctcasr.lm.load import BUNDLED, bundled_lm, load_lm
+from ctcasr.lm.load import BUNDLED, bundled_lm, load_lm, models_lm
 from ctcasr.scoring.counts import word_counts
 from ctcasr.search.decoder import Decoder
 from ctcasr.search.options import DecodeOptions
@@ -23,7 +23,7 @@ def default_decoder(alphabet: Alphabet, decoding: dict[str, Any]) -> Decoder:
     """The search that a model's `decoding` settings describe."""
     options = dict(decoding)
     lm = options.pop("lm", None)
-    return Decoder(alphabet, DecodeOptions(**options), lm and load_lm(bundled_lm() if lm == BUNDLED else lm))
+    return Decoder(alphabet, DecodeOptions(**options), lm and load_lm(models_lm(lm)))
 
 
 def best_decoding(alphabet: Alphabet, heard: Sequence[tuple[str, np.ndarray]]) -> dict[str, Any]:
