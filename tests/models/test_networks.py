@@ -58,6 +58,21 @@ def test_whisper_encoder_equals_transformers(tmp_path):
         torch.testing.assert_close(whisper.read(tmp_path, (2,)).encode(log_mel), expected, atol=1e-3, rtol=0)
 
 
+def test_halved_whisper_encoder_equals_transformers_on_averaged_frames(tmp_path):
+    sizes = {"d_model": 128, "encoder_layers": 3, "encoder_attention_heads": 2, "encoder_ffn_dim": 512}
+    config = transformers.WhisperConfig(**sizes, decoder_layers=0, init_std=0.1)
+    model = transformers.WhisperForConditionalGeneration(config).eval()
+    model.save_pretrained(tmp_path)
+    model.model.encoder.layers[2].register_forward_pre_hook(
+        lambda _, inputs: ((inputs[0][:, ::2] + inputs[0][:, 1::2]) / 2, *inputs[1:])
+    )
+    log_mel, ours = torch.randn(3000, 80), whisper.read(tmp_path, (3,), halved=True)
+    with torch.no_grad():
+        expected = model.model.encoder(log_mel.T[None]).last_hidden_state[0]
+        torch.testing.assert_close(ours.encode(log_mel), expected, atol=1e-3, rtol=0)
+        assert [len(ours.encode(log_mel[:length])) for length in (8, 9, 10, 11)] == [2, 2, 2, 3]
+
+
 def test_whisper_input_equals_transformers_apart_from_the_level(speech):
     encoder = whisper.WhisperEncoder(64, 80, (1,))
     ours = encoder.log_mel(torch.from_numpy(speech))

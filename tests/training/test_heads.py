@@ -104,7 +104,7 @@ def test_lm_train_goes_on_after_a_stop_and_replaces_nothing(tmp_path, monkeypatc
     ctcasr.train_lm([SENTENCES], tmp_path / "stopped", **settings)
     weights = [load_file(tmp_path / name / "model.safetensors") for name in ("stopped", "straight")]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
-    with pytest.raises(ctcasr.CtcasrError, match="other data"):
+    with pytest.raises(ctcasr.CtcasrError, match="other clips or texts"):
         ctcasr.train_lm([["ab"]], tmp_path / "straight", **settings)
     (tmp_path / "straight" / checkpoint.CHECKPOINT_FILE).unlink()
     with pytest.raises(ctcasr.CtcasrError, match="would replace"):

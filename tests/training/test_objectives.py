@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.training.error_kernels import error_changes
-from ctcasr.training.objectives import Ctc, ExpectedErrors
+from ctcasr.training.objectives import Ctc, ExpectedErrors, entropy
 from ctcasr.training.optimiser import orthogonalised
 
 LATIN, CHINESE = Alphabet(("", " ", "a", "b"), 0), Alphabet(("", " ", "你", "好"), 0)
@@ -18,6 +18,14 @@ def errors(alphabet, path, reference):
     if alphabet is CHINESE:
         return Levenshtein.distance(reference.replace(" ", ""), text.replace(" ", ""))
     return Levenshtein.distance(reference.split(), text.split())
+
+
+def test_entropy_leaves_out_the_padding():
+    logits = torch.randn(6, 2, 4, generator=torch.Generator().manual_seed(0))
+    heard = torch.cat([logits[:6, 0], logits[:2, 1]])
+    torch.testing.assert_close(
+        entropy(logits, [6, 2]), torch.distributions.Categorical(logits=heard).entropy().sum()
+    )
 
 
 @pytest.mark.parametrize("alphabet", [LATIN, CHINESE])

@@ -110,6 +110,31 @@ def test_unusable_clips_are_counted_and_the_rest_learnt(tmp_path, make_corpus, t
     assert all(tensor.isfinite().all() for tensor in weights(model.folder).values())
 
 
+def test_a_checkpoint_from_before_a_setting_existed_goes_on(tmp_path, make_corpus, tiny):
+    data, folder = make_corpus(), tmp_path / "model"
+    ctcasr.train(data, output=folder, epochs=1, **tiny)
+    state = checkpoint.read_state(folder)
+    del state.recipe["weight_decay"], state.recipe["entropy"]
+    checkpoint.write_checkpoint(folder, state, weights(folder))
+    ctcasr.train(data, output=folder, epochs=2, **tiny)
+    assert checkpoint.read_state(folder).step == 2 * state.step
+
+
+def test_weight_decay_shrinks_the_weights_and_entropy_raises_the_doubt(tmp_path, make_corpus, tiny):
+    data = make_corpus()
+
+    def trained(name, **given):
+        folder = ctcasr.train(
+            data, output=tmp_path / name, epochs=4, learning_rate=0.02, **tiny, **given
+        ).folder
+        frames = ctcasr.load_model(folder).log_probs(soundfile.read(data / "data0.wav")[0])
+        return weights(folder)["project.weight"].norm(), -(np.exp(frames) * frames).sum(1).mean()
+
+    size, doubt = trained("plain")
+    assert trained("decayed", weight_decay=5)[0] < 0.7 * size
+    assert trained("doubting", entropy=0.5)[1] > 1.2 * doubt
+
+
 def test_results_are_never_replaced_by_another_run(tmp_path, make_corpus, tiny):
     data, folder = make_corpus(), tmp_path / "model"
     first = ctcasr.train(data, output=folder, epochs=1, **tiny)

@@ -25,7 +25,9 @@ def train(
         Path | None, _option("DIR", "The model's folder. Default: ./model.", "-o", "--output")
     ] = None,
     config: Annotated[Path | None, _option("FILE", "These options as TOML. Default: ./ctcasr.toml.")] = None,
-    preset: Annotated[str | None, _option("P", "blstm (default), vgg, pyramid, mel or graves2014.")] = None,
+    preset: Annotated[
+        str | None, _option("P", "blstm (default), halved, vgg, pyramid, mel or graves2014.")
+    ] = None,
     layers: Annotated[int | None, _option("N", "BLSTM layers, in place of the preset's.")] = None,
     cells: Annotated[int | None, _option("N", "Cells each way, in place of the preset's.")] = None,
     pitch: Annotated[bool, typer.Option("--pitch", help="Add pitch to the log-mel bands.")] = False,
@@ -44,6 +46,8 @@ def train(
     views: Annotated[int | None, _option("N", "Versions of each clip in an epoch. Default: 2.")] = None,
     augment: Annotated[float | None, _option("P", "Share of versions distorted. Default: 0.5.")] = None,
     dropout: Annotated[float | None, _option("P", "Share of cells dropped. Default: 0.1.")] = None,
+    weight_decay: Annotated[float | None, _option("W", "Pull of weights towards 0. Default: 0.05.")] = None,
+    entropy: Annotated[float | None, _option("W", "Reward for doubt in each frame. Default: 0.")] = None,
     batch_seconds: Annotated[
         float | None, _option("S", "Audio a step. Default: by the corpus's size.")
     ] = None,

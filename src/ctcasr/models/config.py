@@ -23,7 +23,7 @@ class FrontEnd:
     """What the BLSTM reads. It is never trained, so its frames can be computed once."""
 
     kind: str
-    """`whisper`, `mel`, `mel+pitch` or `spectrogram`."""
+    """`whisper`, `whisper-halved`, `mel`, `mel+pitch` or `spectrogram`."""
     width: int
     """Values a frame."""
     hop: int

@@ -22,7 +22,7 @@ class LogSpectrum(nn.Module):
 
 def build_front_end(front_end: FrontEnd) -> nn.Module:
     match front_end.kind:
-        case "whisper":
+        case "whisper" | "whisper-halved":
             return whisper.load(front_end)
         case "mel" | "mel+pitch":
             pitch = Pitch(front_end.hop) if front_end.kind == "mel+pitch" else None

@@ -15,6 +15,8 @@ from ctcasr.models.spectral import PowerSpectrum
 
 WEIGHTS = "model.safetensors"
 HEAD_WIDTH = 64
+FULL_RATE_LAYERS = 2
+"""In a halved encoder. From here on, a frame is so like its neighbour that averaging them loses little."""
 
 
 class _Attention(nn.Module):
@@ -43,11 +45,14 @@ class _Layer(nn.Module):
 
 
 class WhisperEncoder(nn.Module):
-    """Samples to the joined outputs of the layers in `taps`. Names follow the checkpoint."""
+    """Samples to the joined outputs of the layers in `taps`. Names follow the checkpoint.
 
-    def __init__(self, width: int, bands: int, taps: tuple[int, ...]) -> None:
+    If `halved`, the upper layers read the mean of each two frames.
+    """
+
+    def __init__(self, width: int, bands: int, taps: tuple[int, ...], halved: bool = False) -> None:
         super().__init__()
-        self.width, self.taps = width, taps
+        self.width, self.taps, self.halved = width, taps, halved
         self.spectrum = PowerSpectrum(torch.hann_window(400), 400, 160, bands)
         self.conv1 = nn.Conv1d(bands, width, 3, padding=1)
         self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
@@ -66,6 +71,8 @@ class WhisperEncoder(nn.Module):
         outputs = []
         for number, layer in enumerate(self.layers, 1):
             x = layer(x)
+            if self.halved and number == FULL_RATE_LAYERS:
+                x = x[: x.shape[0] // 2 * 2].view(-1, 2, self.width).mean(1)
             if number in self.taps:
                 outputs.append(nn.functional.layer_norm(x, (self.width,)))
         return torch.cat(outputs, 1)
@@ -89,12 +96,12 @@ def load(front_end: FrontEnd) -> WhisperEncoder:
                 f"{(folder / WEIGHTS).resolve()} is not the front end that this model was trained on. "
                 "Delete that file, and it will be downloaded again."
             )
-    return read(folder, front_end.layers)
+    return read(folder, front_end.layers, front_end.kind == "whisper-halved")
 
 
-def read(folder: Path, taps: tuple[int, ...]) -> WhisperEncoder:
+def read(folder: Path, taps: tuple[int, ...], halved: bool = False) -> WhisperEncoder:
     config = json.loads((folder / "config.json").read_bytes())
-    encoder = WhisperEncoder(config["d_model"], config["num_mel_bins"], taps)
+    encoder = WhisperEncoder(config["d_model"], config["num_mel_bins"], taps, halved)
     with safe_open(folder / WEIGHTS, "pt") as stored:
 
         def tensor(name: str) -> torch.Tensor:

@@ -54,8 +54,7 @@ def train(corpus: TextCorpus, folder: Path, settings: LmSettings) -> float:
     recipe = {name: getattr(settings, name) for name in ("layers", "cells", "learning_rate", "seed")}
     stamp = hashlib.sha256(text.tobytes() + "".join(labels).encode()).hexdigest()
     state = checkpoint.earlier_state(folder, recipe)
-    if state.recipe.setdefault("text", stamp) != stamp or "objective" in state.recipe:
-        raise CtcasrError(f"{folder} holds a run on other data. Choose another --output.")
+    state.require_data(folder, "text", stamp)
     torch.set_num_threads(thread_count(settings.threads))
     torch.manual_seed(settings.seed)
     with join(settings.device) as team, progress.task("Training", max(steps - state.step, 0)) as advance:

@@ -28,6 +28,12 @@ class State:
     """Of the steps since the last record."""
     records: list[dict[str, Any]] = field(default_factory=list)
 
+    def require_data(self, folder: Path, kind: str, stamp: str) -> None:
+        """Refuse to go on with other data. `kind` is `data` for clips, and `text` for a language model."""
+        if self.step and self.recipe.get(kind) != stamp:
+            raise CtcasrError(f"{folder} holds a run on other clips or texts. Choose another --output.")
+        self.recipe[kind] = stamp
+
 
 def write_checkpoint(folder: Path, state: State, tensors: dict[str, torch.Tensor]) -> None:
     metadata = {"format_version": str(FORMAT_VERSION), "state": json.dumps(asdict(state))}
@@ -52,11 +58,13 @@ def read_state(folder: Path) -> State | None:
 
 
 def earlier_state(folder: Path, recipe: dict[str, Any]) -> State:
-    """That of the run in the folder, which must have the same recipe, or a new one if the folder is free."""
+    """That of the run in the folder, which must have the same recipe, or a new one if it took no step."""
     recipe = json.loads(json.dumps(recipe))
     if (state := read_state(folder)) is None:
         if folder.is_file() or any((folder / name).exists() for name in (CONFIG_FILE, WEIGHTS_FILE)):
             raise CtcasrError(f"{folder} holds files that training would replace. Choose another --output.")
+        return State(recipe)
+    if not state.step:
         return State(recipe)
     for name, value in recipe.items():
         if (earlier := state.recipe.get(name, value)) != value:

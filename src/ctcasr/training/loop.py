@@ -17,7 +17,7 @@ from ctcasr.training import checkpoint, curves
 from ctcasr.training.batches import collate, group
 from ctcasr.training.features import Example
 from ctcasr.training.head_losses import head_loss
-from ctcasr.training.objectives import Ctc, ExpectedErrors, Objective
+from ctcasr.training.objectives import Ctc, ExpectedErrors, Objective, entropy
 from ctcasr.training.optimiser import Optimiser, rate_factor
 from ctcasr.training.settings import Settings
 from ctcasr.training.team import Team
@@ -53,10 +53,7 @@ class Trainer:
         self.tensors = blstm.state_dict() | self.optimiser.state
         if state.step:
             checkpoint.restore(settings.output, self.tensors)
-        shared = team.size > 1
-        self.network = (
-            nn.parallel.DistributedDataParallel(blstm, broadcast_buffers=False) if shared else blstm
-        )
+        self.network = nn.parallel.DistributedDataParallel(blstm) if team.size > 1 else blstm
         self.alphabet = config.alphabet
         self.objective: Objective = (ExpectedErrors if settings.objective == "wer" else Ctc)(self.alphabet)
         steps_a_second = SAMPLE_RATE / (config.front_end.hop * config.shape.stack)
@@ -108,7 +105,10 @@ class Trainer:
             encoded = self.network(batch.frames, batch.steps, batch.dropout)
             logits = self.blstm.logits(encoded)
         texts = [example.text for example in own]
-        loss = self.objective(*batch.own(logits), texts, rngs)
+        scored = batch.own(logits)
+        loss = self.objective(*scored, texts, rngs)
+        if settings.entropy:
+            loss = loss - settings.entropy * entropy(*scored)
         if self.blstm.head:
             spelled = list(map(self.alphabet.encode, texts))
             other = head_loss(self.blstm.head, *batch.own(encoded.float()), spelled, settings.smoothing)
@@ -116,7 +116,7 @@ class Trainer:
         size = max(1, sum(self.objective.size(example.text) for example in examples))
         loss = loss * weight / size
         (loss * team.size).backward()
-        self.optimiser.step(step, rate)
+        self.optimiser.step(step, rate, settings.weight_decay)
         return team.total(loss.item())
 
     def _record(self, rate: float, ends_epoch: bool) -> None:

@@ -22,6 +22,13 @@ class Objective(Protocol):
     ) -> torch.Tensor: ...
 
 
+def entropy(logits: torch.Tensor, lengths: list[int]) -> torch.Tensor:
+    """Summed over each clip's frames. A reward for it keeps rival spellings open for an LM to choose."""
+    logs = logits.log_softmax(2)
+    heard = torch.arange(len(logs))[:, None] < torch.tensor(lengths)
+    return -((logs.exp() * logs).sum(2) * heard.to(logs.device)).sum()
+
+
 class Ctc:
     def __init__(self, alphabet: Alphabet) -> None:
         self.alphabet = alphabet

@@ -6,7 +6,6 @@ from torch import nn
 from ctcasr.core.errors import CtcasrError
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.98
-WEIGHT_DECAY = 0.05
 WARM_UP_STEPS, DECAYING_SHARE = 60, 0.7
 
 
@@ -31,7 +30,7 @@ class Optimiser:
                 self.state[f"{name}.squares"] = torch.zeros_like(value)
 
     @torch.no_grad()
-    def step(self, number: int, rate: float) -> None:
+    def step(self, number: int, rate: float, weight_decay: float = 0.05) -> None:
         """Clip the gradients, apply them, and clear them."""
         if not nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite():
             raise CtcasrError(
@@ -51,7 +50,7 @@ class Optimiser:
                 update = mean / ((squares / (1 - SQUARES_MOMENTUM ** (number + 1))).sqrt() + 1e-9)
                 size = 1 / (1 - MOMENTUM ** (number + 1))
             own = rate * (self.head_boost if name.startswith("head.") else 1)
-            value.mul_(1 - own * WEIGHT_DECAY * (value.dim() > 1)).add_(update, alpha=-own * size)
+            value.mul_(1 - own * weight_decay * (value.dim() > 1)).add_(update, alpha=-own * size)
 
 
 def orthogonalised(matrices: torch.Tensor) -> torch.Tensor:

@@ -11,6 +11,7 @@ import torch
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import cache_dir
 from ctcasr.core.threads import thread_count
+from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
 from ctcasr.models.load import locate, model_folder
 from ctcasr.models.runtime import digest
@@ -43,11 +44,8 @@ def train(settings: Settings) -> dict[str, Any]:
             init = model_folder(locate(settings.init)) if settings.init else None
             config, data = prepare(settings, init)
         stamp = digest([example.path.name for example in (*data.train, *data.dev)])
-        if state.recipe.setdefault("data", stamp) != stamp or "text" in state.recipe:
-            raise CtcasrError(
-                f"{settings.output} holds a run on other clips or texts. Choose another --output."
-            )
-        blstm = start.first_network(config, data.train, settings.seed, init)
+        state.require_data(settings.output, "data", stamp)
+        blstm = Blstm(config) if state.step else start.first_network(config, data.train, settings.seed, init)
         trainer = Trainer(blstm, config, data, settings, team, state)
         if state.step >= trainer.steps and not (state.records and "wer" in state.records[-1]):
             raise CtcasrError(

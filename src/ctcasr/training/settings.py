@@ -13,19 +13,18 @@ SETTINGS_FILE = Path("ctcasr.toml")
 OBJECTIVES = ("ctc", "wer", "hybrid", "transducer")
 ATTENTIONS = ("location", "dot")
 MEL = FrontEnd("mel", width=80, hop=160)
+WHISPER = FrontEnd(
+    "whisper",
+    width=512,
+    hop=320,
+    repository="openai/whisper-base.en",
+    revision="911407f4214e0e1d82085af863093ec0b66f9cd6",
+    sha256="d4dd5542fd6a1d35639e21384238f3bfe6c557c849d392b5905d33ee29e71db5",
+    layers=(6,),
+)
 PRESETS = {
-    "blstm": (
-        FrontEnd(
-            "whisper",
-            width=512,
-            hop=320,
-            repository="openai/whisper-base.en",
-            revision="911407f4214e0e1d82085af863093ec0b66f9cd6",
-            sha256="d4dd5542fd6a1d35639e21384238f3bfe6c557c849d392b5905d33ee29e71db5",
-            layers=(6,),
-        ),
-        Shape(layers=3, cells=192, stack=2, emit=2),
-    ),
+    "blstm": (WHISPER, Shape(layers=3, cells=192, stack=2, emit=2)),
+    "halved": (replace(WHISPER, kind="whisper-halved", hop=640), Shape(layers=3, cells=192, stack=1, emit=2)),
     "mel": (MEL, Shape(layers=4, cells=192, stack=4, emit=2)),
     "vgg": (MEL, Shape(layers=4, cells=128, stack=4, emit=2, channels=(16, 32))),
     "pyramid": (MEL, Shape(layers=4, cells=192, stack=4, emit=2, pyramid=2)),
@@ -61,6 +60,8 @@ class Settings:
     views: int = 2
     augment: float = 0.5
     dropout: float = 0.1
+    weight_decay: float = 0.05
+    entropy: float = 0.0
     batch_seconds: float | None = None
     learning_rate: float | None = None
     seed: int = 0
@@ -81,6 +82,9 @@ class Settings:
         for name in ("min_confidence", "augment", "dropout", "smoothing"):
             if not 0 <= getattr(self, name) <= (0.9 if name == "dropout" else 1):
                 raise CtcasrError(f"{option(name)} is a probability. Give a value such as 0.5.")
+        for name in ("weight_decay", "entropy"):
+            if not 0 <= getattr(self, name) <= (most := 1 if name == "entropy" else 10):
+                raise CtcasrError(f"{option(name)} must lie from 0 to {most}. Try 0.1.")
         if not 0 < self.ctc_weight < 1:
             raise CtcasrError("--ctc-weight must lie between 0 and 1, since both heads are used. Try 0.5.")
         if not self.corpora:
