@@ -10,7 +10,8 @@ from ctcasr.core.errors import CtcasrError
 from ctcasr.models import int8, whisper
 from ctcasr.models.blstm import Bidirectional, Blstm, _mirror
 from ctcasr.models.config import ModelConfig, Shape
-from ctcasr.models.export import CALIBRATION
+from ctcasr.models.export import CALIBRATION, export
+from ctcasr.models.front_ends import build_front_end
 from ctcasr.models.spectral import Pitch
 from ctcasr.models.store import write_model
 from ctcasr.training.settings import PRESETS, Settings
@@ -98,6 +99,11 @@ def test_int8_follows_torch_at_any_length(own_model, speech, monkeypatch, warnin
         assert len(expected) == pytest.approx(length / fast.frame_samples, abs=2)
         assert 0 < np.abs(fast.log_probs(speech[:length]) - expected).max() < 0.08
     assert [len(fast.log_probs(speech[:length])) for length in (0, 1)] == [0, 1]
+
+
+def test_a_front_end_with_nothing_to_quantise_converts_in_silence(capfd):
+    export(build_front_end(PRESETS["mel"][0]), {"sample_rate": 16000})
+    assert capfd.readouterr().err == ""
 
 
 def test_the_cache_survives_damage_and_follows_the_weights(own_model, speech, tmp_path):

@@ -58,6 +58,5 @@ def _trace(module: nn.Module, samples: torch.Tensor) -> Any:
             input_names=["samples"],
             output_names=["frames"],
             dynamic_axes={"samples": {0: "samples"}, "frames": {0: "frames"}},
-            custom_opsets={"com.microsoft": 1},
         )
     return onnx.load_from_string(buffer.getvalue())
