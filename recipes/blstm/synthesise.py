@@ -23,14 +23,14 @@ PLAIN = re.compile(r"[a-z' ,.-]+")
 WORD = re.compile(r"[a-z]+(?:'[a-z]+)?")
 
 
-def word_rich(lines: list[str], count: int) -> list[str]:
+def word_rich(lines: list[str], count: int, seed: int) -> list[str]:
     """Sentences with the greatest share of words not chosen yet. The rarest words are often typing errors."""
     sentences = [WORD.findall(line) for line in lines if PLAIN.fullmatch(line)]
     frequency = Counter(word for sentence in sentences for word in sentence)
     sentences = [s for s in sentences if 5 <= len(s) <= 20 and min(frequency[word] for word in s) >= 3]
     # Flite expands abbreviations, so that its speech would not match the text.
     sentences = [s for s in sentences if all(re.search("[aeiouy]", word) for word in s)]
-    random.Random(0).shuffle(sentences)
+    random.Random(seed).shuffle(sentences)
     chosen: list[str] = []
     seen: set[str] = set()
     for share in (0.6, 0.5, 0.4, 0.33, 0.27, 0.22, 0.18, 0.14, 0.1, 0.05):
@@ -65,9 +65,10 @@ def main() -> None:
     parser.add_argument("text", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sentences", type=int, default=8000)
+    parser.add_argument("--seed", type=int, default=0, help="another seed chooses other sentences")
     arguments = parser.parse_args()
     lines = arguments.text.read_text(encoding="utf-8").lower().splitlines()
-    sentences = word_rich(lines, arguments.sentences)
+    sentences = word_rich(lines, arguments.sentences, arguments.seed)
     names = [f"{arguments.folder.name}-{number:06d}" for number in range(len(sentences))]
     for name, sentence in zip(names, sentences, strict=True):
         if not (path := arguments.folder / f"{name}.wav").exists():
