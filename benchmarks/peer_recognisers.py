@@ -11,10 +11,13 @@ from pathlib import Path
 
 
 def faster_whisper(folder: str, audio: str) -> None:
+    import soundfile
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
     model = WhisperModel(folder, device="cpu", compute_type="int8", cpu_threads=len(os.sched_getaffinity(0)))
-    segments, _ = BatchedInferencePipeline(model).transcribe(audio, language="en", beam_size=1, batch_size=8)
+    samples, _ = soundfile.read(audio, dtype="float32")  # its own reader fails with PyAV 19
+    pipeline = BatchedInferencePipeline(model)
+    segments, _ = pipeline.transcribe(samples, language="en", beam_size=1, batch_size=8)
     print(*(segment.text for segment in segments))
 
 
