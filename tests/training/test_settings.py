@@ -48,6 +48,8 @@ def test_variants_read_like_the_clean_file(tmp_path, text):
         ('epochs = "3"', "epochs cannot be"),
         ("epochs = true", "epochs cannot be"),
         ("epochs = nan", "--epochs must be"),
+        ("weight_decay = -1", "from 0 to 10"),
+        ("entropy = -1", "from 0 to 1"),
         ("corpora = [1]", "corpora cannot be"),
         ("corpora = []", "corpora is empty"),
         ("preset = mel", "not valid TOML"),

@@ -82,8 +82,8 @@ class Settings:
         for name in ("min_confidence", "augment", "dropout", "smoothing"):
             if not 0 <= getattr(self, name) <= (0.9 if name == "dropout" else 1):
                 raise CtcasrError(f"{option(name)} is a probability. Give a value such as 0.5.")
-        for name in ("weight_decay", "entropy"):
-            if not 0 <= getattr(self, name) <= (most := 1 if name == "entropy" else 10):
+        for name, most in (("weight_decay", 10), ("entropy", 1)):
+            if not 0 <= getattr(self, name) <= most:
                 raise CtcasrError(f"{option(name)} must lie from 0 to {most}. Try 0.1.")
         if not 0 < self.ctc_weight < 1:
             raise CtcasrError("--ctc-weight must lie between 0 and 1, since both heads are used. Try 0.5.")
