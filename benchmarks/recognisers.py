@@ -137,7 +137,7 @@ def plot(rows: list[tuple[str, float, float]], path: Path) -> None:
         axes.annotate(label, (speed, wer), offset, textcoords="offset points", ha="center", fontsize=9)
     axes.set(xscale="log", xlabel="times real time, whole process", ylabel="WER (%)")
     axes.margins(0.15)
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.2 * max(wer for _, _, wer in rows))
     axes.xaxis.set_major_formatter("{x:g}")
     figure.savefig(path, dpi=100)
 
