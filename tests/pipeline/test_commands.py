@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 import soundfile
 
+import ctcasr
+from ctcasr.models.load import ALIASES, HUB_DECODING
+
 posix = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, named pipes and /dev/full")
 
 
@@ -46,6 +49,13 @@ def test_separate_runs_into_one_folder_keep_each_others_results(run, tones, tmp_
     assert contents(tmp_path / "out") == {"a.txt": "one\n"}
     assert run("transcribe", "y", "-o", "out/", "--overwrite")[0] == 0
     assert contents(tmp_path / "out") == {"a.txt": "two\n"}
+
+
+def test_parakeet_is_greedy_until_an_lm_is_given_and_then_weighs_it_lightly(tones):
+    tones.decoding = HUB_DECODING[ALIASES["parakeet"]]
+    assert ctcasr.Recognizer(tones).decoder.options.greedy
+    options = ctcasr.Recognizer(tones, lm="trigram.arpa").decoder.options
+    assert (options.greedy, options.lm_weight) == (False, 0.3)
 
 
 def test_each_side_of_a_call(run, tones, tmp_path):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 ALIASES = {"wav2vec2": "facebook/wav2vec2-base-960h", "parakeet": "nvidia/parakeet-ctc-0.6b"}
 HUB_DECODING: dict[str, dict[str, Any]] = {
     ALIASES["wav2vec2"]: {"lm": "trigram.arpa", "lm_weight": 0.3, "word_bonus": 0.0},
-    ALIASES["parakeet"]: {"lm": None, "greedy": True},
+    ALIASES["parakeet"]: {"lm": None, "greedy": True, "lm_weight": 0.3},  # a heavier LM drops words
 }
 """The settings that measured best. Other checkpoints get no LM, since their language is not known."""
 SHORTEST_INPUT = 0.1
