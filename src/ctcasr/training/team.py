@@ -68,5 +68,7 @@ def join(device: str | None) -> Iterator[Team]:
     distributed.init_process_group("nccl" if cuda else "gloo", timeout=timedelta(days=7))
     try:
         yield Team(distributed.get_rank(), distributed.get_world_size(), place)
+        # A process that exits straight after an exchange can abort, and torchrun then kills the leader.
+        distributed.barrier()
     finally:
         distributed.destroy_process_group()
