@@ -72,10 +72,12 @@ def _manifest_entry(entry: Any, folder: Path, encoding: str) -> Utterance:
         raise ValueError("offset and duration must be seconds, from 0 up")
     # Without an offset the duration only describes the file, often rounded down.
     end = start + duration if duration and "offset" in fields else None
-    name = as_id(_first(fields, ["id"]) or "")
-    return Utterance(
-        name, listed_path(audio, folder, Path()), text, start, end, speaker=_first(fields, SPEAKER_FIELDS)
-    )
+    number = _first(fields, ["audiochannel"])
+    if number and not number.isdecimal():
+        raise ValueError("audio_channel must be a whole number, from 0 up")
+    name, path = as_id(_first(fields, ["id"]) or ""), listed_path(audio, folder, Path())
+    channel = int(number) if number else None
+    return Utterance(name, path, text, start, end, channel, _first(fields, SPEAKER_FIELDS))
 
 
 def read_table(path: Path, encoding: str) -> list[Utterance]:

@@ -25,6 +25,9 @@ class Label:
     confidence: float
     labelled_by: str
     stamp: str
+    offset: float = 0.0
+    duration: float | None = None
+    audio_channel: int | None = None
 
 
 def model_labels(
@@ -44,12 +47,14 @@ def model_labels(
         log.info("Labelling %d clips with %s.", len(wanted), teacher)
 
         def label(stamp: str) -> Label | Unusable:
+            clip = wanted[stamp]
             try:
-                heard = decoder.decode(model.log_probs(read_clip(wanted[stamp], model.sample_rate)))
+                heard = decoder.decode(model.log_probs(read_clip(clip, model.sample_rate)))
             except Unusable as reason:
                 return reason
             confidence = round(fmean([word.confidence for word in heard.words] or [0]), 4)
-            return Label(str(wanted[stamp].audio.resolve()), heard.text, confidence, teacher, stamp)
+            part = clip.start, None if clip.end is None else round(clip.end - clip.start, 6), clip.channel
+            return Label(str(clip.audio.resolve()), heard.text, confidence, teacher, stamp, *part)
 
         path.parent.mkdir(parents=True, exist_ok=True)
         with (
