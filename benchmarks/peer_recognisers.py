@@ -1,7 +1,7 @@
 """The peers of recognisers.py, each used as its own documentation shows.
 
 python peer_recognisers.py faster-whisper FOLDER AUDIO
-python peer_recognisers.py transformers REPOSITORY MANIFEST
+python peer_recognisers.py transformers REPOSITORY TYPE MANIFEST
 """
 
 import json
@@ -21,13 +21,12 @@ def faster_whisper(folder: str, audio: str) -> None:
     print(*(segment.text for segment in segments))
 
 
-def transformers(repository: str, manifest: str) -> None:
-    """In bfloat16 where the processor has it. Elsewhere it is emulated, and float32 is the faster."""
+def transformers(repository: str, type_name: str, manifest: str) -> None:
     import soundfile
     import torch
     from transformers import AutoModelForCTC, AutoProcessor
 
-    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    dtype = getattr(torch, type_name)
     processor = AutoProcessor.from_pretrained(repository)
     model = AutoModelForCTC.from_pretrained(repository, dtype=dtype).eval()
     for number, line in enumerate(Path(manifest).read_text().splitlines()):

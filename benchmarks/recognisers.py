@@ -114,13 +114,20 @@ def converted_whisper(size: str) -> Path:
     return folder
 
 
-def hub_models(speech: Speech, clip: Path) -> list[tuple[str, float, float]]:
+def faster_type() -> str:
+    """For transformers. A processor without bfloat16 emulates it, many times more slowly than float32."""
+    native = run(PYTHON, "-c", "import torch; print(torch.cpu._is_avx512_bf16_supported())").output
+    return "bfloat16" if "True" in native else "float32"
+
+
+def hub_models(speech: Speech, clip: Path, peer_type: str) -> list[tuple[str, float, float]]:
+    print(f"transformers runs in {peer_type}.", flush=True)
     rows = []
     for alias, repository in ALIASES.items():
         ours = (CTCASR, "transcribe", "--model", alias, "--greedy")
         run(*ours, clip)
         rows.append(measure(f"ctcasr {alias}", speech, *ours, speech.manifest))
-        theirs = (PYTHON, PEERS, "transformers", repository)
+        theirs = (PYTHON, PEERS, "transformers", repository, peer_type)
         run(*theirs, os.devnull)
         rows.append(measure(f"transformers {alias}", speech, *theirs, speech.manifest))
     return rows
@@ -149,6 +156,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--parts", nargs="+", default=["start", "default", "hub"])
     parser.add_argument("--hub-every", type=int, default=1, help="give hub models every Nth clip")
+    parser.add_argument("--peer-type", choices=["bfloat16", "float32"], help="default: the faster")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -160,7 +168,8 @@ def main() -> None:
         if "default" in arguments.parts:
             rows += default_model(speech, clip)
         if "hub" in arguments.parts:
-            rows += hub_models(write_speech(arguments.corpus, arguments.hub_every, folder / "some"), clip)
+            some = write_speech(arguments.corpus, arguments.hub_every, folder / "some")
+            rows += hub_models(some, clip, arguments.peer_type or faster_type())
     if arguments.plot:
         plot(rows, arguments.plot)
 
