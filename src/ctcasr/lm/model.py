@@ -50,8 +50,11 @@ class LanguageModel(ABC):
 
     def _spelling(self, word: str) -> str | None:
         """The word as the model writes it."""
-        forms = (word, word.lower(), word.upper(), word.capitalize())
-        return next((form for form in forms if form in self._numbers), None)
+        known = self._numbers
+        for form in (word, word.lower(), word.upper(), word.capitalize()):
+            if form in known:
+                return form
+        return None
 
 
 class Facts(NamedTuple):

@@ -44,13 +44,17 @@ class Perplexity:
 
 def measure(model: LanguageModel, corpus: TextCorpus, workspace: Workspace) -> Perplexity:
     counts = corpus.counts.sum(axis=0)
-    known = np.array([False, True, True, *(word in model for word in corpus.words[len(MARKS) :])])
-    numbers = model.numbers(corpus.words) if isinstance(model, NgramModel) else None
+    if isinstance(model, NgramModel):
+        numbers = model.numbers(corpus.words)
+        known = numbers != model.facts.unknown
+    else:
+        known = np.array([word in model for word in corpus.words])
+    known[: len(MARKS)] = False, True, True
 
     def score(chunk: Shelved) -> tuple[float, float]:
         ids = chunk.get()
         predicted = ids[ids != BOS]
-        if isinstance(model, NgramModel) and numbers is not None:
+        if isinstance(model, NgramModel):
             scores = model.score_numbers(numbers.take(predicted), np.flatnonzero(predicted == EOS) + 1)
         else:
             scores = np.concatenate([[], *model.sentence_scores(sentence_lists(ids, corpus.words))])
