@@ -61,7 +61,7 @@ def train(corpus: TextCorpus, folder: Path, settings: LmSettings) -> float:
         if team.size > 1:
             raise CtcasrError("`lm train` runs as one process. Start it without torchrun.")
         network = CharacterLstm(labels, settings.layers, settings.cells).to(team.device)
-        optimiser = Optimiser(network, team.dtype)
+        optimiser = Optimiser(network, team)
         tensors = network.state_dict() | optimiser.state
         if state.step:
             checkpoint.restore(folder, tensors)

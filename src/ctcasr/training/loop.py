@@ -49,7 +49,7 @@ class Trainer:
     ) -> None:
         self.blstm, self.config, self.data = blstm.to(team.device), config, data
         self.settings, self.team, self.state = settings, team, state
-        self.optimiser = Optimiser(blstm, team.dtype, HEAD_BOOST if settings.init else 1.0)
+        self.optimiser = Optimiser(blstm, team, HEAD_BOOST if settings.init else 1.0)
         self.tensors = blstm.state_dict() | self.optimiser.state
         if state.step:
             checkpoint.restore(settings.output, self.tensors)

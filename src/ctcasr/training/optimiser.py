@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.training.team import Team
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.98
 WARM_UP_STEPS, DECAYING_SHARE = 60, 0.7
@@ -22,8 +23,8 @@ class Optimiser:
     `state` is a flat dictionary of tensors, so a checkpoint holds it as it is.
     """
 
-    def __init__(self, model: nn.Module, dtype: torch.dtype, head_boost: float = 1.0) -> None:
-        self.parameters, self.dtype, self.head_boost = dict(model.named_parameters()), dtype, head_boost
+    def __init__(self, model: nn.Module, team: Team, head_boost: float = 1.0) -> None:
+        self.parameters, self.team, self.head_boost = dict(model.named_parameters()), team, head_boost
         self.state = {f"{name}.mean": torch.zeros_like(value) for name, value in self.parameters.items()}
         for name, value in self.parameters.items():
             if value.dim() == 1 or name.endswith(("output.weight", "embedding.weight")):
@@ -36,6 +37,7 @@ class Optimiser:
             raise CtcasrError(
                 f"Training diverged at step {number + 1}. Start again with a lower --learning-rate."
             )
+        matrices, updates, sizes = {}, {}, {}
         for name, value in self.parameters.items():
             gradient, value.grad = value.grad, None
             assert gradient is not None
@@ -43,14 +45,17 @@ class Optimiser:
             if (squares := self.state.get(f"{name}.squares")) is None:
                 gates = 4 if ".weight_" in name else 1
                 blocks = gradient.lerp_(mean, MOMENTUM).reshape(gates, len(value) // gates, -1)
-                update = orthogonalised(blocks.to(self.dtype)).reshape(value.shape)
-                size = 0.2 * max(blocks.shape[1:]) ** 0.5  # the size of a typical AdamW update
+                matrices[name] = blocks.to(self.team.dtype)
+                sizes[name] = 0.2 * max(blocks.shape[1:]) ** 0.5  # the size of a typical AdamW update
             else:
                 squares.lerp_(gradient.square(), 1 - SQUARES_MOMENTUM)
-                update = mean / ((squares / (1 - SQUARES_MOMENTUM ** (number + 1))).sqrt() + 1e-9)
-                size = 1 / (1 - MOMENTUM ** (number + 1))
+                updates[name] = mean / ((squares / (1 - SQUARES_MOMENTUM ** (number + 1))).sqrt() + 1e-9)
+                sizes[name] = 1 / (1 - MOMENTUM ** (number + 1))
+        updates |= self.team.map(orthogonalised, matrices)
+        for name, value in self.parameters.items():
             own = rate * (self.head_boost if name.startswith("head.") else 1)
-            value.mul_(1 - own * weight_decay * (value.dim() > 1)).add_(update, alpha=-own * size)
+            value.mul_(1 - own * weight_decay * (value.dim() > 1))
+            value.add_(updates[name].reshape(value.shape), alpha=-own * sizes[name])
 
 
 def orthogonalised(matrices: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """The processes of a run: one, or several under `torchrun`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -39,6 +39,21 @@ class Team:
         tensor = torch.tensor(value, dtype=torch.float64, device=self.device)
         distributed.all_reduce(tensor)
         return float(tensor)
+
+    def map(
+        self, function: Callable[[torch.Tensor], torch.Tensor], tensors: dict[str, torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
+        """`function`, which keeps shape and type, of tensors that all hold. Each computes its share."""
+        by_size = sorted(tensors, key=lambda name: tensors[name].numel())
+        owners = {name: turn % self.size for turn, name in enumerate(by_size)}
+        results = {
+            name: (function(tensor) if owners[name] == self.rank else torch.empty_like(tensor)).contiguous()
+            for name, tensor in tensors.items()
+        }
+        if self.size > 1:
+            for name, result in results.items():
+                distributed.broadcast(result, owners[name])
+        return results
 
     @contextmanager
     def leader_first(self) -> Iterator[None]:
