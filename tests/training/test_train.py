@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -9,8 +10,10 @@ import torch
 from safetensors.torch import load_file
 
 import ctcasr
+from ctcasr.core.types import Utterance
 from ctcasr.models.config import ModelConfig
-from ctcasr.training import checkpoint, loop
+from ctcasr.training import checkpoint, loop, start, teacher
+from ctcasr.training.settings import Settings
 
 
 def weights(folder):
@@ -114,10 +117,37 @@ def test_a_checkpoint_from_before_a_setting_existed_goes_on(tmp_path, make_corpu
     data, folder = make_corpus(), tmp_path / "model"
     ctcasr.train(data, output=folder, epochs=1, **tiny)
     state = checkpoint.read_state(folder)
-    del state.recipe["weight_decay"], state.recipe["entropy"]
+    del state.recipe["weight_decay"], state.recipe["entropy"], state.recipe["network"]
     checkpoint.write_checkpoint(folder, state, weights(folder))
     ctcasr.train(data, output=folder, epochs=2, **tiny)
     assert checkpoint.read_state(folder).step == 2 * state.step
+
+
+def test_a_run_goes_on_without_the_model_that_it_began_from(tmp_path, make_corpus, tiny):
+    data, first = make_corpus(), tmp_path / "first"
+    ctcasr.train(data, output=first, epochs=0.1, **tiny)
+    settings = {"init": first, "output": tmp_path / "model", "views": 1, "threads": 1}
+    ctcasr.train(data, epochs=1, **settings)
+    steps = checkpoint.read_state(tmp_path / "model").step
+    shutil.rmtree(first)
+    ctcasr.train(data, epochs=2, **settings)
+    assert checkpoint.read_state(tmp_path / "model").step == 2 * steps
+
+
+def test_a_checkpoint_from_the_earlier_blstm_keeps_its_network():
+    state = checkpoint.State({"init": "blstm"}, step=5)
+    config = start.configure(Settings(init="blstm"), set("abé"), state)
+    assert (config.front_end.kind, config.front_end.hop, config.shape.stack) == ("whisper", 320, 2)
+    assert config.labels == ("", " ", *"'abcdefghijklmnopqrstuvwxyzé")
+    assert start.configure(Settings(init="blstm"), set("abé"), state) == config
+
+
+def test_the_label_file_is_a_manifest_of_the_parts_that_were_heard(tmp_path):
+    soundfile.write(path := tmp_path / "call.wav", np.random.default_rng(0).uniform(-1, 1, (48000, 2)), 16000)
+    parts = [(0.0, None, None), (0.5, 1.7, 0), (1.25, None, 1)]
+    clips = [Utterance(str(part), path, None, *part) for part in parts]
+    teacher.model_labels(clips, "blstm-mel", tmp_path / "labels.jsonl", 1)
+    assert [(u.start, u.end, u.channel) for u in ctcasr.read_corpus(tmp_path / "labels.jsonl")] == parts
 
 
 def test_weight_decay_shrinks_the_weights_and_entropy_raises_the_doubt(tmp_path, make_corpus, tiny):

@@ -92,12 +92,16 @@ class ModelConfig:
         if fields.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise CtcasrError(f"{folder} has model format {fields.get('format_version')}. Upgrade ctcasr.")
         try:
-            front_end = FrontEnd(**{**fields["front_end"], "layers": tuple(fields["front_end"]["layers"])})
-            shape = Shape(**{**fields["shape"], "channels": tuple(fields["shape"].get("channels", ()))})
-            head = Head(**fields["head"]) if fields.get("head") else None
-            return cls(front_end, shape, tuple(fields["labels"]), fields["decoding"], head)
+            return cls.from_fields(fields)
         except (KeyError, TypeError) as error:
             raise damaged(folder, error) from None
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> "ModelConfig":
+        front_end = FrontEnd(**{**fields["front_end"], "layers": tuple(fields["front_end"]["layers"])})
+        shape = Shape(**{**fields["shape"], "channels": tuple(fields["shape"].get("channels", ()))})
+        head = Head(**fields["head"]) if fields.get("head") else None
+        return cls(front_end, shape, tuple(fields["labels"]), fields["decoding"], head)
 
 
 def is_own_model(folder: Path) -> bool:
