@@ -104,7 +104,6 @@ def main() -> None:
     untranscribed = [
         *root.glob("whisper/dataset/clips/*.mp3"),
         *root.glob("voice-age-prediction/mp3_files/*.mp3"),
-        *root.glob("nsnet_implementation/CleanSpeech_training/*.wav"),
     ]
     write_manifest(
         work / "untranscribed.jsonl", ((p, None) for p in sorted(untranscribed) if p.stem not in used)

@@ -19,16 +19,17 @@ done
 [[ -f $work/trigram.arpa.xz ]] || python "$recipes/trigram.py" "$repositories" --books "$books" \
     --exclude "$work/held-out" --sentences "$work/modern.txt" -o "$work/trigram.arpa.xz"
 
+python "$recipes/blstm/synthesise.py" "$books" "$work/tts-books-1" --sentences 4000 --seed 1
 python "$recipes/blstm/synthesise.py" "$books" "$work/tts-books" --sentences 3500
 python "$recipes/blstm/synthesise.py" "$work/modern.txt" "$work/tts-modern" --sentences 3000
 
 train() {
-    ctcasr train "$speech"/{train,train} \
-        "$work"/{common-voice.jsonl,common-voice.jsonl,other.jsonl,tts-books,tts-modern} "$@" \
+    ctcasr train "$speech"/{train,train} "$work"/{common-voice.jsonl,common-voice.jsonl,other.jsonl} "$@" \
         --dev "$speech/tune" --dev "$work/cv-dev" "${held_out[@]/#/--exclude=}" \
         --alphabet "abcdefghijklmnopqrstuvwxyz'" --views 1
 }
-train --batch-seconds 200 --learning-rate 0.003 --epochs 4 -o "$work/blstm" "$@"
+train "$work"/{tts-books-1,untranscribed.jsonl} --teacher parakeet --preset halved --batch-seconds 240 \
+    --learning-rate 0.003 --weight-decay 0.4 --entropy 0.05 --epochs 4 -o "$work/blstm" "$@"
 sed -i.tuned 's/"beam": [0-9]*/"beam": 1024/' "$work/blstm/config.json"  # cheap beside this front end
-train "$speech/train" --preset vgg --batch-seconds 120 --learning-rate 0.004 --dropout 0.05 --epochs 3 \
-    -o "$work/blstm-mel" "$@"
+train "$work"/{tts-books,tts-modern} "$speech/train" --preset vgg --batch-seconds 120 --learning-rate 0.004 \
+    --dropout 0.05 --epochs 3 -o "$work/blstm-mel" "$@"
