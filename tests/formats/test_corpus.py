@@ -131,6 +131,18 @@ def test_manifest_parts_of_one_file_get_their_own_ids(tmp_path):
     assert found == [("a-0001", 0, 2), ("a-0002", 5, 7)]
 
 
+def test_a_manifest_may_pick_a_channel(tmp_path):
+    def read(*values):
+        entries = [{"audio_filepath": "a.wav", "audio_channel": value} for value in values]
+        make(tmp_path, {"m.jsonl": "\n".join(map(json.dumps, entries))})
+        return [part.channel for part in read_corpus(tmp_path / "m.jsonl")]
+
+    assert read(0, 1, 1.0, "2", None, "") == [0, 1, 1, 2, None, None]
+    for wrong in (-1, 0.5, "left"):
+        with pytest.raises(CtcasrError, match="line 2: audio_channel"):
+            read(0, wrong)
+
+
 @pytest.mark.parametrize(
     "command, expected",
     [

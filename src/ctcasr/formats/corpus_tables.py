@@ -72,7 +72,7 @@ def _manifest_entry(entry: Any, folder: Path, encoding: str) -> Utterance:
         raise ValueError("offset and duration must be seconds, from 0 up")
     # Without an offset the duration only describes the file, often rounded down.
     end = start + duration if duration and "offset" in fields else None
-    number = _first(fields, ["audiochannel"])
+    number = (_first(fields, ["audiochannel"]) or "").removesuffix(".0")  # as pandas writes it
     if number and not number.isdecimal():
         raise ValueError("audio_channel must be a whole number, from 0 up")
     name, path = as_id(_first(fields, ["id"]) or ""), listed_path(audio, folder, Path())
