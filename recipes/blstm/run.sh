@@ -30,6 +30,6 @@ train() {
 }
 train "$work"/{tts-books-1,untranscribed.jsonl} --teacher parakeet --preset halved --batch-seconds 240 \
     --learning-rate 0.003 --weight-decay 0.4 --entropy 0.05 --epochs 4 -o "$work/blstm" "$@"
-sed -i.tuned 's/"beam": [0-9]*/"beam": 1024/' "$work/blstm/config.json"  # cheap beside this front end
+sed -i.tuned 's/"beam": [0-9]*/"beam": 512/' "$work/blstm/config.json"  # cheap beside this front end
 train "$work"/{tts-books,tts-modern} "$speech/train" --preset vgg --batch-seconds 120 --learning-rate 0.004 \
     --dropout 0.05 --epochs 3 -o "$work/blstm-mel" "$@"
