@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import ctcasr
 from ctcasr.core.types import Utterance
 from ctcasr.models.config import ModelConfig
+from ctcasr.models.load import locate
 from ctcasr.training import checkpoint, loop, start, teacher
 from ctcasr.training.settings import Settings
 
@@ -136,10 +137,10 @@ def test_a_run_goes_on_without_the_model_that_it_began_from(tmp_path, make_corpu
 
 def test_a_checkpoint_from_the_earlier_blstm_keeps_its_network():
     state = checkpoint.State({"init": "blstm"}, step=5)
-    config = start.configure(Settings(init="blstm"), set("abé"), state)
+    config = start.configure(Settings(init="blstm"), set("abé"), state, locate("blstm"))
     assert (config.front_end.kind, config.front_end.hop, config.shape.stack) == ("whisper", 320, 2)
     assert config.labels == ("", " ", *"'abcdefghijklmnopqrstuvwxyzé")
-    assert start.configure(Settings(init="blstm"), set("abé"), state) == config
+    assert start.configure(Settings(init="blstm"), set("abé"), state, None) == config
 
 
 def test_the_label_file_is_a_manifest_of_the_parts_that_were_heard(tmp_path):

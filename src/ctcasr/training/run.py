@@ -13,7 +13,7 @@ from ctcasr.core.files import cache_dir
 from ctcasr.core.threads import thread_count
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
-from ctcasr.models.load import locate
+from ctcasr.models.load import locate, model_folder
 from ctcasr.models.runtime import digest
 from ctcasr.models.store import read_blstm
 from ctcasr.training import curves, start
@@ -40,13 +40,13 @@ def train(settings: Settings) -> dict[str, Any]:
             torch.set_num_threads(thread_count(settings.threads))
         fixed = {name: value for name, value in asdict(settings).items() if name not in _NOT_IN_RECIPE}
         state = earlier_state(settings.output, fixed)
-        if settings.init and not state.step:
-            locate(settings.init)  # a wrong name must not wait for the teacher
         with team.leader_first():
-            config, data = prepare(settings, state)
+            wanted = None if "network" in state.recipe else settings.init
+            init = model_folder(locate(wanted)) if wanted else None
+            config, data = prepare(settings, state, init)
         stamp = digest([example.path.name for example in (*data.train, *data.dev)])
         state.require_data(settings.output, "data", stamp)
-        blstm = Blstm(config) if state.step else start.first_network(config, data.train, settings)
+        blstm = Blstm(config) if state.step else start.first_network(config, data.train, settings.seed, init)
         trainer = Trainer(blstm, config, data, settings, team, state)
         if state.step >= trainer.steps and not (state.records and "wer" in state.records[-1]):
             raise CtcasrError(
@@ -65,11 +65,11 @@ def train(settings: Settings) -> dict[str, Any]:
     return curves.best(state.records)
 
 
-def prepare(settings: Settings, state: State) -> tuple[ModelConfig, Data]:
+def prepare(settings: Settings, state: State, init: Path | None) -> tuple[ModelConfig, Data]:
     """Choose the clips, compute their features, and report what was left out."""
     skips = Skips()
     selection = select(settings, skips)
-    config = start.configure(settings, selection.characters(), state)
+    config = start.configure(settings, selection.characters(), state, init)
     features = Features(config, cache_dir() / "features", thread_count(settings.threads))
     plans: list[Plan] = []
     views: Counter[Path] = Counter()

@@ -13,7 +13,6 @@ from ctcasr.core.files import bundled
 from ctcasr.models.attention import Attention
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
-from ctcasr.models.load import locate, model_folder
 from ctcasr.models.store import read_blstm
 from ctcasr.training.checkpoint import State
 from ctcasr.training.features import Example
@@ -22,11 +21,11 @@ from ctcasr.training.settings import PRESETS, Settings
 MEASURED_EXAMPLES = 200
 
 
-def configure(settings: Settings, characters: set[str], state: State) -> ModelConfig:
+def configure(settings: Settings, characters: set[str], state: State, init: Path | None) -> ModelConfig:
     """A run keeps the network that it began with, whatever has since become of its `init`."""
     if "network" not in state.recipe:
-        config = _new_config(settings, characters)
-        if state.step and settings.init and locate(settings.init) == bundled("models") / "blstm":
+        config = _new_config(settings, characters, init)
+        if state.step and init == bundled("models") / "blstm":
             # Checkpoints from before 0.4.0 do not name their network, and their `blstm` was not halved.
             front_end, shape = PRESETS["blstm"]
             config = replace(config, front_end=front_end, shape=shape)
@@ -34,11 +33,11 @@ def configure(settings: Settings, characters: set[str], state: State) -> ModelCo
     return ModelConfig.from_fields(state.recipe["network"])
 
 
-def _new_config(settings: Settings, characters: set[str]) -> ModelConfig:
+def _new_config(settings: Settings, characters: set[str], init: Path | None) -> ModelConfig:
     characters |= set((settings.alphabet or "").lower())
-    if not settings.init:
+    if init is None:
         return ModelConfig(*settings.network(), ("", " ", *sorted(characters - {" "})), head=settings.head())
-    config = ModelConfig.read(model_folder(locate(settings.init)))
+    config = ModelConfig.read(init)
     if added := sorted(characters - set(config.labels)):
         log.info(
             "Characters that %s lacks become new labels (%d): %s",
@@ -53,11 +52,11 @@ def _new_config(settings: Settings, characters: set[str]) -> ModelConfig:
     return replace(config, labels=(*config.labels, *added), decoding={}, head=settings.head())
 
 
-def first_network(config: ModelConfig, examples: Sequence[Example], settings: Settings) -> Blstm:
-    torch.manual_seed(settings.seed)
+def first_network(config: ModelConfig, examples: Sequence[Example], seed: int, init: Path | None) -> Blstm:
+    torch.manual_seed(seed)
     blstm = Blstm(config)
-    if settings.init:
-        blstm.load_state_dict(_trained_weights(config, model_folder(locate(settings.init))), strict=False)
+    if init:
+        blstm.load_state_dict(_trained_weights(config, init), strict=False)
     else:
         measured = examples[:: 1 + len(examples) // MEASURED_EXAMPLES]
         frames = np.concatenate([each.frames() for each in measured])
