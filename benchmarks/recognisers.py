@@ -22,6 +22,7 @@ import soundfile
 import ctcasr
 from ctcasr.audio.read import read_audio
 from ctcasr.core.files import cache_dir
+from ctcasr.core.types import Utterance
 from ctcasr.models.load import ALIASES
 
 RATE = 16_000
@@ -56,14 +57,19 @@ def run(*command: object) -> Run:
     return Run(time.perf_counter() - began, usage.ru_maxrss / 1024, output)
 
 
+def manifest(clips: list[Utterance], path: Path) -> Path:
+    rows = [{"audio_filepath": str(clip.audio.resolve()), "text": clip.text} for clip in clips]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
 def write_speech(corpus: Path, every: int, stem: Path) -> Speech:
     clips = ctcasr.read_corpus(corpus)[::every]
     samples = np.concatenate([read_audio(clip.audio, RATE) for clip in clips])
     soundfile.write(stem.with_suffix(".flac"), samples, RATE)
-    rows = [json.dumps({"audio_filepath": str(clip.audio.resolve())}) + "\n" for clip in clips]
-    stem.with_suffix(".jsonl").write_text("".join(rows))
+    listed = manifest(clips, stem.with_suffix(".jsonl"))
     text = " ".join(clip.text for clip in clips)
-    return Speech(stem.with_suffix(".jsonl"), stem.with_suffix(".flac"), text, len(samples) / RATE)
+    return Speech(listed, stem.with_suffix(".flac"), text, len(samples) / RATE)
 
 
 def measure(name: str, speech: Speech, *command: object) -> tuple[str, float, float]:

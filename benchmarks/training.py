@@ -8,7 +8,6 @@ one thread. `ctcasr train` runs with more and more epochs until it matches the o
 """
 
 import argparse
-import json
 import os
 import random
 import tempfile
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from recognisers import manifest
 from torch import nn
 from transformers import WhisperFeatureExtractor, WhisperModel
 
@@ -91,12 +91,6 @@ def plain(train: list[Utterance], dev: list[Utterance], epochs: int) -> float:
         texts += [text for _, text in batch]
         heard += [decoder.decode(outputs[: len(x), clip]).text for clip, (x, _) in enumerate(batch)]
     return ctcasr.score(texts, heard).wer
-
-
-def manifest(clips: list[Utterance], path: Path) -> Path:
-    rows = [{"audio_filepath": str(clip.audio.resolve()), "text": clip.text} for clip in clips]
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def ours(train: list[Utterance], dev: list[Utterance], epochs: int) -> float:
