@@ -60,8 +60,8 @@ def write_inputs(pairs: list[Pair], folder: Path) -> None:
         ids = [f"s{number // 100}_{number}" for number in range(len(texts))]
         layouts = {
             "txt": texts,
-            "ids": map("{} {}".format, ids, texts),
-            "trn": map("{} ({})".format, texts, ids),
+            "ids": map("{} {}".format, ids, texts, strict=False),
+            "trn": map("{} ({})".format, texts, ids, strict=False),
             "long": [" ".join(texts[:enough])],
         }
         for suffix, lines in layouts.items():

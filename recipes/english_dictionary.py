@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from ctcasr.scoring.dictionary import DICTIONARY, Standing
-from ctcasr.scoring.english import american_spellings
+from ctcasr.text.english import american_spellings
 
 WORD = re.compile(r"[a-z]+('[a-z]+)*")
 # The word lists capitalise these, or count them as rare.

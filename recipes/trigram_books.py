@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rapidfuzz.fuzz import partial_ratio
 
-from ctcasr.core.text import normalize_basic
+from ctcasr.text.normalize import normalize_basic
 
 SHELF = "FewShotAuthorClassificationMetaLearning/Gutenberg/txt"
 CHAPTERS = "Voice-Age/LibriSpeech/CHAPTERS.TXT"

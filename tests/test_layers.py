@@ -9,6 +9,7 @@ SOURCE = Path(__file__).parents[1] / "src" / "ctcasr"
 BASE = {"core", "audio", "formats", "lm", "scoring"}
 MIDDLE = BASE | {"search", "models", "heads", "rescoring"}
 MAY_IMPORT = {
+    "text": set(),
     "core": set(),
     "audio": {"core"},
     "formats": {"core"},
@@ -44,4 +45,4 @@ def imported_layers(path):
 @pytest.mark.parametrize("layer", sorted(path.parent.name for path in SOURCE.glob("*/__init__.py")))
 def test_imports_point_to_lower_layers(layer):
     for path in (SOURCE / layer).rglob("*.py"):
-        assert set(imported_layers(path)) <= MAY_IMPORT[layer] | {layer}, path
+        assert set(imported_layers(path)) <= MAY_IMPORT[layer] | {layer, "text"}, path

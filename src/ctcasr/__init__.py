@@ -1,7 +1,13 @@
 """Speech recognition with CTC models. Names load on first use, so importing this package is instant."""
 
+import os
 from importlib import import_module
 from typing import Any
+
+# ONNX Runtime and the hub's client read these as they are imported. Without them, the first stores a device
+# id and both report on their use.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 _HOMES = {
     "train": "api.train",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ctcasr import CtcasrError, Recognizer
-from ctcasr.audio.pieces import Pieces
+from ctcasr.audio.chunks import Chunker
 
 RATE = 16_000
 
@@ -69,7 +69,7 @@ def test_quiet_speech_after_loud_speech_is_kept(tones):
 def test_pieces_do_not_depend_on_the_size_of_blocks(tones):
     samples = tones.say(tones.babble(70), 4.0, tones.babble(100, 1), 0.5, tones.babble(60, 2))[0]
     cuts = [
-        [(p.start, len(p.samples), p.lead) for p in Pieces(np.array_split(samples, count), RATE)]
+        [(p.start, len(p.samples), p.lead) for p in Chunker(np.array_split(samples, count), RATE)]
         for count in (1, 7, 1000)
     ]
     assert cuts[0] == cuts[1] == cuts[2]

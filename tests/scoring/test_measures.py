@@ -27,7 +27,7 @@ def test_counts_are_jiwers():
     references, hypotheses = (random_texts(rng, 3000, 12) + random_texts(rng, 20, 300) for _ in range(2))
     result = ctcasr.score(references, hypotheses, normalize="none")
     ours = [astuple(tally.counts) for tally in result.by_utterance]
-    assert ours == list(map(jiwer_counts, references, hypotheses))
+    assert ours == list(map(jiwer_counts, references, hypotheses, strict=False))
     assert astuple(result.counts) == jiwer_counts(references, hypotheses)
     assert result.cer == pytest.approx(jiwer.cer(references, hypotheses))
     assert result.ser == np.mean([said != heard for said, heard in zip(references, hypotheses, strict=True)])

@@ -3,7 +3,7 @@ import random
 import pytest
 
 import ctcasr
-from ctcasr.core.text import normalize_basic, normalize_basic_batch, tidy_spaces
+from ctcasr.text.normalize import normalize_basic, normalize_basic_batch, tidy_spaces
 
 
 @pytest.mark.parametrize(

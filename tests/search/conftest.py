@@ -61,7 +61,7 @@ def brute_force():
         for path in itertools.product(range(len(labels)), repeat=len(probabilities)):
             spelled = "".join(labels[label] for label, _ in itertools.groupby(path))
             totals[" ".join(spelled.split())] += math.prod(
-                map(list.__getitem__, probabilities.tolist(), path)
+                map(list.__getitem__, probabilities.tolist(), path, strict=False)
             )
         return {text: math.log(total) for text, total in totals.items()}
 

@@ -1,13 +1,11 @@
 """`ctcasr.evaluate`: the paper's table for one model and corpus, from one run of the network."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,8 +28,8 @@ from ctcasr.scoring.options import ScoreOptions
 from ctcasr.scoring.result import Score
 from ctcasr.search import tuning
 
-Corpus: TypeAlias = str | PathLike[str] | Sequence[Utterance]
-Method: TypeAlias = Callable[[Utterance, np.ndarray], str]
+type Corpus = str | PathLike[str] | Sequence[Utterance]
+type Method = Callable[[Utterance, np.ndarray], str]
 
 EXTERNAL = "external system"
 _ORDERS = {1: "unigram", 2: "bigram", 3: "trigram"}

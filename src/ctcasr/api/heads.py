@@ -1,7 +1,5 @@
 """Loading what a search may ask: a model's second head, and a character LSTM. Both need torch."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """`ctcasr.plot_labels`: a model's label probabilities by frame, under the waveform."""
 
-from __future__ import annotations
-
 import warnings
 from os import PathLike
 from pathlib import Path

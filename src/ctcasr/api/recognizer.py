@@ -1,13 +1,11 @@
 """`ctcasr.Recognizer`: a model and a decoder, joined to the flows of `pipeline/`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,7 +27,7 @@ from ctcasr.search.results import Search
 if TYPE_CHECKING:
     from ctcasr.pipeline.live import LiveTranscriber
 
-Audio: TypeAlias = str | os.PathLike[str] | Utterance | np.ndarray
+type Audio = str | os.PathLike[str] | Utterance | np.ndarray
 
 _LONGEST_EXACT = 120.0
 """Seconds. Exact CTC scores cost the square of the length, so longer N-best lists keep the search's."""

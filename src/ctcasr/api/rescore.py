@@ -1,12 +1,9 @@
 """`ctcasr.rescore`: from files of lists, audio and references to re-ranked lists."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 from ctcasr.api import tuned
 from ctcasr.api.rescorer import AUTO, Rescorer
@@ -25,8 +22,8 @@ from ctcasr.rescoring.result import Rescored
 from ctcasr.rescoring.weights import parse_weights
 from ctcasr.scoring.options import ScoreOptions
 
-File: TypeAlias = str | PathLike[str]
-Lists: TypeAlias = File | Mapping[str, Sequence[tuple[str, float]]]
+type File = str | PathLike[str]
+type Lists = File | Mapping[str, Sequence[tuple[str, float]]]
 
 
 def rescore(

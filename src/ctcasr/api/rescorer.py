@@ -1,7 +1,5 @@
 """The models and weights that rank a set of N-best lists. `rescore` and `evaluate` both use it."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Mapping, Sequence

@@ -7,7 +7,6 @@ from typing import Any
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import read_text
-from ctcasr.core.text import normalize_basic_batch
 from ctcasr.formats.transcripts.model import Transcripts
 from ctcasr.formats.transcripts.pairing import pair
 from ctcasr.formats.transcripts.read import read_transcripts
@@ -15,6 +14,7 @@ from ctcasr.scoring.keywords import Keywords
 from ctcasr.scoring.options import ScoreOptions
 from ctcasr.scoring.result import Score
 from ctcasr.scoring.scorer import align_texts
+from ctcasr.text.normalize import normalize_basic_batch
 
 Texts = str | Iterable[str] | Mapping[str, str] | PathLike[str] | Transcripts
 Words = str | PathLike[str] | Iterable[str]

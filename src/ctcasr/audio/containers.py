@@ -68,7 +68,7 @@ def _open_sndfile(path: Path, start: float) -> soundfile.SoundFile | None:
         return None
     try:
         sound = soundfile.SoundFile(path)
-    except (soundfile.SoundFileError, TypeError, UnicodeError):
+    except soundfile.SoundFileError, TypeError, UnicodeError:
         return None
     if sound.format != "MP3" and (start or sound.subtype != "OPUS") and 0 < sound.frames < _UNKNOWN_LENGTH:
         return sound
@@ -95,7 +95,7 @@ def _open_container(path: Path, file: BinaryIO, ignore_length: bool) -> Any:
     tags: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         return av.open(file, "r", options=options, **tags)
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         raise CtcasrError(
             f"{path} is not audio in a known format. Use WAV, FLAC, MP3, Ogg, m4a or a video file."
         ) from None

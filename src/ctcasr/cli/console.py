@@ -1,9 +1,8 @@
 """Messages and progress bars, all on standard error."""
 
-from __future__ import annotations
-
 import io
 import logging
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,14 +16,32 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
+_PARAMETER = re.compile(r"""`([a-z_]+)(?:=["']?([^`"']*)["']?)?`""")
+_FLAGS = {"hotwords": "--hotword"}
+"""The parameters whose option is not simply their name with hyphens."""
+
+
+def with_flags(message: str) -> str:
+    """Reword the Python parameters that a message names as command-line options."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        option = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        if value == "False":
+            return f"--no-{option[2:]}"
+        return option if value in (None, "True") else f"{option} {'none' if value == 'None' else value}"
+
+    return _PARAMETER.sub(flag, message)
+
+
 def error(message: str) -> None:
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {with_flags(message)}", file=sys.stderr)
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + with_flags(record.getMessage()), file=sys.stderr, flush=True)
 
 
 @cache

@@ -193,7 +193,7 @@ def evaluate(
         print("Most missed    " + ", ".join(f"{word} ({count})" for word, count in commonest.items()))
 
 
-def _numbers(option: str, text: str, kind: Callable[[str], T]) -> tuple[T, ...]:
+def _numbers[T](option: str, text: str, kind: Callable[[str], T]) -> tuple[T, ...]:
     try:
         return tuple(map(kind, text.replace(",", " ").split()))
     except ValueError:

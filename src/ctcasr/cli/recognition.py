@@ -1,7 +1,5 @@
 """The options that `transcribe`, `stream` and `align` share."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 

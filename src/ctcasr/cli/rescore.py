@@ -1,7 +1,5 @@
 """`ctcasr rescore`."""
 
-from __future__ import annotations
-
 import json
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`ctcasr stream`."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import signal

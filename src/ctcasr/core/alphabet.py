@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.core.scripts import UNSPACED
+from ctcasr.text.writing_systems import UNSPACED
 
 _SPECIAL = re.compile(r"<[^<>]+>|\[[A-Z]+\]")
 _BLANKS = ("_", "-", "^", "ε", "[blank]", "[pad]")
@@ -27,7 +27,7 @@ class Alphabet:
     blank: int
 
     @classmethod
-    def from_tokens(cls, tokens: Sequence[str], blank: int | None = 0) -> "Alphabet":
+    def from_tokens(cls, tokens: Sequence[str], blank: int | None = 0) -> Alphabet:
         """Read a vocabulary in which `|`, a space or `▁` marks words, or `##` marks a word's later pieces.
 
         The blank may follow the last token. With None, it does unless a token looks like a blank.

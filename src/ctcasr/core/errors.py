@@ -1,4 +1,9 @@
-"""How the lower layers speak to the user without printing."""
+"""How the library reports to the user without printing.
+
+A message names a parameter as Python spells it, in backticks: `lm_weight`, `overwrite=True`, `beam=256`,
+`lm=None` or `format="srt"`. The command line shows these as its own options, such as `--lm-weight`,
+`--overwrite`, `--beam 256`, `--lm none` and `--format srt`.
+"""
 
 import logging
 

@@ -35,7 +35,7 @@ def converted_file(command: str) -> tuple[str, int | None] | None:
         operands = [_operands(Path(program).name, words) for program, *words in stages]
         [file] = [file for files, _ in operands for file in files]
         picked = [channel for _, channels in operands for channel in channels]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
     return (file, picked[0] if picked else None) if operands[0][0] and len(picked) < 2 else None
 

@@ -147,14 +147,14 @@ class Beam:
         parts = zip(self._scorers, self._rows, strict=True)
         return np.sum([weight * scorer.scores(rows) for (weight, scorer), rows in parts], 0, float)
 
-    def extended(self, parents: np.ndarray, labels: np.ndarray) -> "Beam":
+    def extended(self, parents: np.ndarray, labels: np.ndarray) -> Beam:
         parts = zip(self._scorers, self._rows, strict=True)
         return Beam(
             self._scorers, [scorer.extend(rows.take(parents, 0), labels) for (_, scorer), rows in parts]
         )
 
     @staticmethod
-    def gathered(beams: list["Beam"], chosen: list[int]) -> "Beam":
+    def gathered(beams: list[Beam], chosen: list[int]) -> Beam:
         """The chosen hypotheses, numbered through all the beams."""
         parts = zip(*(beam._rows for beam in beams), strict=True)
         joined = [np.concatenate(rows, dtype=rows[0].dtype, casting="no") for rows in parts]

@@ -34,7 +34,7 @@ class Source(NamedTuple):
     stamp: str
 
     @classmethod
-    def of(cls, path: Path) -> "Source | None":
+    def of(cls, path: Path) -> Source | None:
         """None for what should not be cached: a small file, a pipe."""
         if not path.is_file() or (stat := path.stat()).st_size < SMALLEST_SOURCE:
             return None

@@ -4,8 +4,6 @@ A part holds the n-grams whose last word but one lies in a range of the vocabula
 and all that share its context therefore meet in one part, which is all that Kneser-Ney needs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -10,7 +10,7 @@ import numpy as np
 from ctcasr.core.errors import CtcasrError
 from ctcasr.lm.model import LanguageModel, Sentence
 
-INSTALL = "Install the extra with `pip install 'ctcasr[kenlm]'`"
+INSTALL = "Install it with: pip install 'ctcasr[kenlm]' && pip install --no-deps pyctcdecode"
 
 
 def is_kenlm_binary(path: Path) -> bool:

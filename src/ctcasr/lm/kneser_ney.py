@@ -4,8 +4,6 @@ Each source gets its own model, and the models are mixed by weight. Arrays of co
 are sources by n-grams.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

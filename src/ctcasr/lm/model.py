@@ -83,7 +83,7 @@ class NgramModel(LanguageModel):
         self.order = len(facts.starts) - 1
 
     @classmethod
-    def empty(cls) -> "NgramModel":
+    def empty(cls) -> NgramModel:
         """A model with no words, to which everything has the probability 1."""
         none = np.zeros(0, np.int32)
         tables = Tables(
@@ -131,7 +131,7 @@ class NgramModel(LanguageModel):
             raise_order(self.tables, nodes, words, scores, np.empty((3, 256), np.uint32))
         return scores
 
-    def truncated(self, order: int) -> "NgramModel":
+    def truncated(self, order: int) -> NgramModel:
         """The model without its n-grams of more than `order` words."""
         if order < 1:
             raise CtcasrError(f"A language model's order is at least 1, not {order}.")

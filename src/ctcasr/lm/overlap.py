@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ctcasr.core.text import normalize_basic
 from ctcasr.lm.build_kernels import BOS, EOS
+from ctcasr.text.normalize import normalize_basic
 
 RUN = 7
 """How many words in a row make a near copy. The start and the end of a sentence count as words."""

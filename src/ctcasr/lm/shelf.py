@@ -1,7 +1,5 @@
 """Arrays that wait between the stages of a build: in memory up to a budget, then in a temporary file."""
 
-from __future__ import annotations
-
 import tempfile
 import threading
 from typing import IO

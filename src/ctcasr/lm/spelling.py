@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ctcasr.core.errors import log
-from ctcasr.core.scripts import IDEOGRAPH
-from ctcasr.core.text import normalize_basic_batch
 from ctcasr.lm import build_kernels
 from ctcasr.lm.build_kernels import BOS, EOS, MAY_END, MAY_START, UNK
 from ctcasr.lm.build_options import Normalization
-from ctcasr.lm.english import spoken_words
+from ctcasr.text.normalize import normalize_basic_batch
+from ctcasr.text.spoken_english import spoken_words
+from ctcasr.text.writing_systems import IDEOGRAPH
 
 MARKS = ["<unk>", "<s>", "</s>"]
 _MARK_IDS = {"<unk>": UNK, "<UNK>": UNK, "<s>": EOS, "<S>": EOS, "</s>": EOS, "</S>": EOS}

@@ -1,7 +1,5 @@
 """The memory, threads and temporary storage of one build."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -53,7 +51,7 @@ class Workspace:
                 advance(1)
 
 
-def run_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def run_ahead[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -50,7 +50,7 @@ class CharacterLstm(nn.Module):
         write_text(folder / CONFIG_FILE, json.dumps(fields, indent=2, ensure_ascii=False) + "\n")
 
     @classmethod
-    def read(cls, folder: Path) -> "CharacterLstm":
+    def read(cls, folder: Path) -> CharacterLstm:
         fields = read_fields(folder) if (folder / CONFIG_FILE).exists() else {}
         if fields.get("model_type") != MODEL_TYPE:
             raise CtcasrError(

@@ -83,7 +83,7 @@ class ModelConfig:
         write_text(folder / CONFIG_FILE, json.dumps(fields, indent=2, ensure_ascii=False) + "\n")
 
     @classmethod
-    def read(cls, folder: Path) -> "ModelConfig":
+    def read(cls, folder: Path) -> ModelConfig:
         fields = read_fields(folder)
         if not is_own_model(folder):
             raise CtcasrError(
@@ -97,7 +97,7 @@ class ModelConfig:
             raise damaged(folder, error) from None
 
     @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> "ModelConfig":
+    def from_fields(cls, fields: dict[str, Any]) -> ModelConfig:
         front_end = FrontEnd(**{**fields["front_end"], "layers": tuple(fields["front_end"]["layers"])})
         shape = Shape(**{**fields["shape"], "channels": tuple(fields["shape"].get("channels", ()))})
         head = Head(**fields["head"]) if fields.get("head") else None

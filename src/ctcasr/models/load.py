@@ -1,7 +1,5 @@
 """From a model's name to something that turns samples into label probabilities."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass

@@ -5,8 +5,6 @@ transformers. A call takes one clip and one thread: a clip's result cannot depen
 callers use every core by calling from a thread pool.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -57,7 +55,7 @@ def load_network(source: Source) -> Network:
         with suppress(Exception):  # ONNX Runtime's errors share no base class. A damaged file is made again.
             return _onnx_network(str(path))
     module, facts = source.build()
-    log.info("Converting %s to a faster form. This happens once.", source.name)
+    log.info("Preparing %s for this computer. This happens once.", Path(source.name).name)
     from ctcasr.models.export import NotExportable, export
 
     try:
@@ -114,7 +112,7 @@ def _store(data: bytes, path: Path) -> None:
             outdated.unlink(missing_ok=True)
         with replacing(path) as scratch:
             scratch.write_bytes(data)
-    except (CtcasrError, OSError):
+    except CtcasrError, OSError:
         log.warning("Cannot write to %s, so the next run will prepare again. Set CTCASR_CACHE.", path.parent)
 
 

@@ -26,10 +26,10 @@ def write_weights(folder: Path, network: nn.Module) -> None:
         scratch.write_bytes(save(weights, {"format": "pt"}))
 
 
-def read_weights(folder: Path, network: Network) -> Network:
+def read_weights[Network: nn.Module](folder: Path, network: Network) -> Network:
     try:
         network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-    except (OSError, SafetensorError, RuntimeError):
+    except OSError, SafetensorError, RuntimeError:
         raise CtcasrError(f"{folder / WEIGHTS_FILE} is missing or damaged. Copy the model again.") from None
     return network
 

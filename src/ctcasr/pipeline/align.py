@@ -65,7 +65,9 @@ def alignment_job(model: AcousticModel, text: str) -> Job[PieceFrames, Alignment
         mismatches = tuple(_mismatches(placed, heard))
         del heard
         final = widened(placed, pieces.loudness, 0.0, pieces.seconds)
-        return Alignment(source.utterance.id, final, pieces.seconds, source.utterance.channel, mismatches)
+        return Alignment(
+            source.utterance.id, final, pieces.seconds, source.utterance.channel, mismatches=mismatches
+        )
 
     return Job(model.sample_rate, partial(piece_frames, model), join)
 

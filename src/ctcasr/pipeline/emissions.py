@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ctcasr.audio.pieces import Piece
+from ctcasr.audio.chunks import Chunk
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.types import AcousticModel, Utterance
 from ctcasr.pipeline.sources import Source
@@ -45,7 +45,7 @@ def emissions_job(
     return Job(model.sample_rate, partial(piece_frames, model), join)
 
 
-def piece_frames(model: AcousticModel, piece: Piece) -> PieceFrames:
+def piece_frames(model: AcousticModel, piece: Chunk) -> PieceFrames:
     """The frames of a piece, without those of the context that it shares with its neighbours."""
     log_probs, size = model.log_probs(piece.samples), model.frame_samples
     last = round((len(piece.samples) - piece.tail) / size) if piece.tail else len(log_probs)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ctcasr.audio.pieces import Piece
+from ctcasr.audio.chunks import Chunk
 from ctcasr.core.types import AcousticModel, Transcript, Word
 from ctcasr.pipeline.sources import Source
 from ctcasr.pipeline.timing import middle, timed_words, widened
@@ -29,7 +29,7 @@ class Heard:
 def transcription(model: AcousticModel, decode: Callable[[np.ndarray], Hypothesis]) -> Job[Heard, Transcript]:
     rate = model.sample_rate
 
-    def process(piece: Piece) -> Heard:
+    def process(piece: Chunk) -> Heard:
         spans = decode(model.log_probs(piece.samples)).words
         return Heard(
             timed_words(spans, model, piece.start), (piece.start + piece.lead) / rate, piece.lead / rate

@@ -6,11 +6,11 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from threading import Event, Semaphore
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from ctcasr.audio.pieces import Piece, Pieces
+from ctcasr.audio.chunks import Chunk, Chunker
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError
 from ctcasr.pipeline.sources import Source
@@ -23,15 +23,15 @@ _RECORDINGS_AHEAD = 8  # for each thread, so that one slow clip does not leave t
 
 
 @dataclass(frozen=True)
-class Job(Generic[Part, Result]):
+class Job[Part, Result]:
     """`process` runs on each piece. `join` gets a source and its parts, in order and as they are made."""
 
     sample_rate: int
-    process: Callable[[Piece], Part]
-    join: Callable[[Source, "Parts[Part]"], Result]
+    process: Callable[[Chunk], Part]
+    join: Callable[[Source, Parts[Part]], Result]
 
 
-def run(
+def run[Part, Result](
     job: Job[Part, Result], sources: Sequence[Source], threads: int, on_error: OnError | None = None
 ) -> Iterator[Result]:
     """Yield a result for each source. A source that fails raises, or else goes to `on_error`.
@@ -55,7 +55,7 @@ def run(
             workers.shutdown(cancel_futures=True)
 
 
-def _outcome(future: Future[Result], on_error: OnError | None) -> list[Result]:
+def _outcome[Result](future: Future[Result], on_error: OnError | None) -> list[Result]:
     try:
         return [future.result()]
     except CtcasrError as error:
@@ -71,7 +71,7 @@ class _BoundedPool(ThreadPoolExecutor):
         self.stopped = Event()
         self._room = Semaphore(2 * threads)
 
-    def submit_when_free(self, process: Callable[[Piece], Part], piece: Piece) -> Future[Part]:
+    def submit_when_free(self, process: Callable[[Chunk], Part], piece: Chunk) -> Future[Part]:
         self._room.acquire()
         try:
             future = self.submit(process, piece)
@@ -82,10 +82,10 @@ class _BoundedPool(ThreadPoolExecutor):
         return future
 
 
-class Parts(Generic[Part]):
+class Parts[Part]:
     """What `process` makes of each piece of one recording. Iterate once."""
 
-    def __init__(self, pieces: Pieces, submit: Callable[[Piece], Future[Part]]) -> None:
+    def __init__(self, pieces: Chunker, submit: Callable[[Chunk], Future[Part]]) -> None:
         self._pieces, self._submit = pieces, submit
         self.loudness = pieces.loudness
 
@@ -104,7 +104,7 @@ class Parts(Generic[Part]):
             yield pending.popleft().result()
 
 
-def _run_one(
+def _run_one[Part, Result](
     job: Job[Part, Result], source: Source, workers: _BoundedPool, advance: progress.Advance
 ) -> Result:
     reported = 0.0
@@ -119,7 +119,7 @@ def _run_one(
             advance((share - reported) * source.weight)
             reported = share
 
-    pieces = Pieces(blocks(), job.sample_rate)
+    pieces = Chunker(blocks(), job.sample_rate)
     try:
         return job.join(source, Parts(pieces, partial(workers.submit_when_free, job.process)))
     finally:

@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.core.text import normalize_basic
-from ctcasr.lm.english import spoken_words
 from ctcasr.rescoring.ctc import ctc_log_probs
+from ctcasr.text.normalize import normalize_basic
+from ctcasr.text.spoken_english import spoken_words
 
 _UNKNOWN = re.compile(r"<unk>|\[unk\]|⁇", re.IGNORECASE)
 _NOISE = re.compile(r"<[^<>]+>|\[[^][]+\]|\+\+.+\+\+|!sil", re.IGNORECASE)

@@ -1,7 +1,5 @@
 """Every score of every entry of one list, unweighted."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -64,7 +64,7 @@ def parse_weights(given: str | Mapping[str, float]) -> dict[str, float]:
         name = _ALIASES.get(name, name)
         try:
             weights[name] = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             weights[name] = math.nan
         if name not in SCORES or not abs(weights[name]) <= _LARGEST:
             raise CtcasrError(

@@ -1,7 +1,5 @@
 """Error counts, which add up, and the quickest way to get them for one pair of texts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Indel
 from rapidfuzz.process import cpdist
 
-from ctcasr.core.text import tidy_spaces
+from ctcasr.text.normalize import tidy_spaces
 
 
 def word_numbers() -> dict[str, int]:
@@ -30,7 +30,7 @@ class Edits:
     """The hypothesis word, or 0 for a deletion."""
 
     @classmethod
-    def of(cls, numbers: dict[str, int], columns: np.ndarray) -> "Edits":
+    def of(cls, numbers: dict[str, int], columns: np.ndarray) -> Edits:
         """From the four arrays. Only the words in use are kept, sorted, for quicker look-ups."""
         words = list(numbers)
         used = np.flatnonzero(np.bincount(np.append(columns[2:], 0))).tolist()

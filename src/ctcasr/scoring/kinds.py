@@ -6,10 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from ctcasr.core.text import normalize_basic_batch
 from ctcasr.scoring.alignment import word_totals
 from ctcasr.scoring.dictionary import Standing, look_up
 from ctcasr.scoring.edits import Edits, likeness
+from ctcasr.text.normalize import normalize_basic_batch
 
 LETTER_LIKENESS = 0.5
 SOUND_LIKENESS = 0.8
@@ -174,7 +174,7 @@ def _joined_likeness(forms: np.ndarray, said: np.ndarray, heard: np.ndarray) -> 
 
 def _mark_numbers(kinds: np.ndarray, words: _Words, edits: Edits, follows: np.ndarray) -> None:
     """Mark the stretches of errors whose two sides write the same number."""
-    from ctcasr.scoring.english import NUMBER_WORDS, number_key
+    from ctcasr.text.english import NUMBER_WORDS, number_key
 
     fillers = NUMBER_WORDS | {"", "a", "half"}
     of_number = words.numeric | np.array([fillers.issuperset(word.split()) for word in words.plain])

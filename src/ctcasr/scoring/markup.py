@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from itertools import groupby
-from typing import TypeAlias
 
 from ctcasr.scoring.normalize import Normalize
 
@@ -13,7 +12,7 @@ _WORD = re.compile(r"\S+", re.ASCII)
 _OUTSIDE_BRACES = re.compile(r"\{|\S+", re.ASCII)
 _INSIDE_BRACES = re.compile(r"[{}/]|[^{}/\s]+", re.ASCII)
 
-Branch: TypeAlias = "list[str | list[Branch]]"
+type Branch = "list[str | list[Branch]]"
 """A sequence of words and alternations. An alternation is a list of branches."""
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ctcasr.core.text import normalize_basic_batch, tidy_spaces
 from ctcasr.scoring.unspaced import drop_punctuation
+from ctcasr.text.normalize import normalize_basic_batch, tidy_spaces
 
 Normalize = Callable[[Sequence[str]], list[str]]
 
@@ -23,7 +23,7 @@ def _basic(texts: Sequence[str]) -> list[str]:
 
 
 def _english(texts: Sequence[str]) -> list[str]:
-    from ctcasr.scoring.english import normalize_english
+    from ctcasr.text.english import normalize_english
 
     return list(map(normalize_english, _basic(texts)))
 

@@ -1,7 +1,5 @@
 """The score of one system. Each figure is worked out when it is first asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -123,7 +121,7 @@ class Score:
 
     @cached_property
     def by_utterance(self) -> list[Tally]:
-        return list(map(Tally.from_row, self.ids, self._table.tolist()))
+        return list(map(Tally.from_row, self.ids, self._table.tolist(), strict=False))
 
     @cached_property
     def by_speaker(self) -> list[Tally]:
@@ -133,7 +131,7 @@ class Score:
         numbers = {speaker: number for number, speaker in enumerate(dict.fromkeys(self.speakers))}
         rows = np.array(list(map(numbers.__getitem__, self.speakers)))
         sums = np.column_stack([np.bincount(rows, column) for column in self._table.T]).astype(int)
-        return list(map(Tally.from_row, numbers, sums.tolist()))
+        return list(map(Tally.from_row, numbers, sums.tolist(), strict=False))
 
     @cached_property
     def keywords(self) -> KeywordScore | None:
@@ -161,12 +159,14 @@ class Score:
         kinds = [KINDS[kind] for kind in self.kinds[errors].tolist()]
         pairs: list[Pair] = []
         i = j = 0
-        for position, error in zip(edits.positions[errors].tolist(), map(Pair, *wrong, kinds), strict=True):
+        for position, error in zip(
+            edits.positions[errors].tolist(), map(Pair, *wrong, kinds, strict=False), strict=True
+        ):
             correct = position - i
-            pairs += map(Pair, said[i:position], heard[j : j + correct])
+            pairs += map(Pair, said[i:position], heard[j : j + correct], strict=False)
             pairs.append(error)
             i, j = position + bool(error.reference), j + correct + bool(error.hypothesis)
-        return pairs + list(map(Pair, said[i:], heard[j:]))
+        return pairs + list(map(Pair, said[i:], heard[j:], strict=False))
 
     def confusions(self, limit: int) -> list[Confusion]:
         """The commonest substitutions."""

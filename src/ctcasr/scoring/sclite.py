@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctcasr.core.text import tidy_spaces
 from ctcasr.scoring.alignment import Alignment
 from ctcasr.scoring.edits import Edits, word_numbers
 from ctcasr.scoring.normalize import NORMALIZERS
 from ctcasr.scoring.options import ScoreOptions
 from ctcasr.scoring.sclite_plain import plain_errors
 from ctcasr.scoring.sclite_tokens import fold_ascii
+from ctcasr.text.normalize import tidy_spaces
 
 LONGEST_PLAIN = 2000
 """In characters. The short way fills whole tables."""
@@ -26,7 +26,7 @@ def align_like_sclite(
     special = _is_special(references, options) | _is_special(hypotheses, options)
     if options.normalization != "none":
         special |= _is_special(said, options) | _is_special(heard, options)
-    differ = np.fromiter(map(operator.ne, said, heard), bool)
+    differ = np.fromiter(map(operator.ne, said, heard, strict=False), bool)
     numbers = word_numbers()
     parts = [np.zeros((4, 0), int), *plain_errors(said, heard, np.flatnonzero(differ & ~special), numbers)]
     if chosen := np.flatnonzero(special).tolist():

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from ctcasr.core.scripts import UNSPACED
-from ctcasr.core.text import signs_in
+from ctcasr.text.normalize import signs_in
+from ctcasr.text.writing_systems import UNSPACED
 
 # These patterns are slow to compile, so that waits for a text that is not ASCII.
 _PUNCTUATION = f'(?<={UNSPACED})[,.!?;:"()，．！？；：（）“”‘’…—·・、。〈-】]+(?={UNSPACED})'

@@ -1,7 +1,5 @@
 """One beam search in progress: its memory, and the way from its prefixes back to words."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING
 

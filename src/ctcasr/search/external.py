@@ -31,7 +31,7 @@ class ExternalPlan:
         options: DecodeOptions,
         lm: LanguageModel | None,
         lexicon: Sequence[str] | None,
-        earlier: "ExternalPlan | None" = None,
+        earlier: ExternalPlan | None = None,
     ) -> None:
         if lexicon is not None or options.length_norm:
             unused = "--length-norm" if options.length_norm else "--lexicon"
@@ -70,7 +70,7 @@ class ExternalPlan:
         )
         weakref.finalize(self, self._search.cleanup)
 
-    def stream(self, recombine: bool) -> "_Stream":
+    def stream(self, recombine: bool) -> _Stream:
         return _Stream(self, recombine)
 
     def search(self, rows: np.ndarray, recombine: bool, count: int) -> list[Hypothesis]:

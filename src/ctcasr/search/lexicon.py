@@ -10,7 +10,7 @@ from pathlib import Path
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import read_text
-from ctcasr.core.text import normalize_basic
+from ctcasr.text.normalize import normalize_basic
 
 _FIELD = re.compile(r'[^\s,;"|]+')
 _COMMENT = re.compile(r"\s*(#|;;;|sep=)")

@@ -1,7 +1,5 @@
 """Joining an alphabet, an LM, a lexicon and options into what the compiled search reads."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

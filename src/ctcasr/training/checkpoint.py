@@ -51,7 +51,7 @@ def read_state(folder: Path) -> State | None:
         if metadata["format_version"] != str(FORMAT_VERSION):
             raise CtcasrError(f"{path} has checkpoint format {metadata['format_version']}. Upgrade ctcasr.")
         return State(**json.loads(metadata["state"]))
-    except (SafetensorError, KeyError, TypeError, ValueError):
+    except SafetensorError, KeyError, TypeError, ValueError:
         raise CtcasrError(
             f"{path} is damaged. Choose another --output, with --init {folder} to go on."
         ) from None

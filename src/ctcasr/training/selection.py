@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import read_text
-from ctcasr.core.text import normalize_basic_batch
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import Utterance
 from ctcasr.formats.corpus import is_corpus, read_corpus
 from ctcasr.lm.overlap import overlapping
+from ctcasr.text.normalize import normalize_basic_batch
 from ctcasr.training.clips import Unusable
 from ctcasr.training.settings import Settings
 from ctcasr.training.teacher import model_labels

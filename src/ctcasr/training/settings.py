@@ -106,7 +106,7 @@ class Settings:
             )
 
     @classmethod
-    def gather(cls, file: Path | None = None, **given: Any) -> "Settings":
+    def gather(cls, file: Path | None = None, **given: Any) -> Settings:
         """The values given, then those of the file, then the defaults."""
         given = {name: _checked(name, value, Path()) for name, value in given.items() if value is not None}
         return cls(**((_read(file, given.get("encoding", "utf-8")) if file else {}) | given))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import Entry, NBest
-from ctcasr.core.text import tidy_spaces
 from ctcasr.formats.nbest import folders, own, tables
 from ctcasr.formats.nbest.rows import LARGEST_SCORE, NUMBER, Row, content, read_rows
+from ctcasr.text.normalize import tidy_spaces
 
 FORMATS = ("ctcasr", "espnet", "kaldi", "nemo", "pocketsphinx", "table")
 MOST_ENTRIES = 10_000

@@ -73,7 +73,7 @@ def _respellings() -> dict[str, str]:
 def normalize_english(text: str) -> str:
     """The English rules, for text that has been through `normalize_basic`."""
     words = text.split()
-    text = " ".join(map(_respellings().get, words, words))
+    text = " ".join(map(_respellings().get, words, words, strict=False))
     if "'" in text:
         text = _CONTRACTION.sub(lambda match: _CONTRACTIONS[match[1]], text)
     return text if _NUMERALS.isdisjoint(words) and not _DIGIT.search(text) else write_digits(text)
@@ -85,7 +85,7 @@ def write_digits(text: str) -> str:
         text = pattern.sub(replacement, text)
     try:
         return _ONE_IN_A_NUMBER.sub("1", _numbers(text))
-    except (ValueError, AssertionError):  # thousands of digits, or a sequence that the library cannot read
+    except ValueError, AssertionError:  # thousands of digits, or a sequence that the library cannot read
         return text
 
 
@@ -93,6 +93,6 @@ def write_digits(text: str) -> str:
 def number_key(text: str) -> str:
     """The same for each way of writing a number, or a row of digits."""
     words = text.split()
-    if (digits := "".join(map(_DIGIT_OF.get, words, words))).isdigit():
+    if (digits := "".join(map(_DIGIT_OF.get, words, words, strict=False))).isdigit():
         return digits
     return write_digits(_A_FOR_ONE.sub("one", text)).replace("one", "1").replace(" ", "")

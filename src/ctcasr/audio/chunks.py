@@ -22,7 +22,7 @@ _SURROUNDINGS = 100
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     """Samples from position `start` of a recording. The first `lead` and the last `tail` are only context:
     they belong to the pieces before and after.
     """
@@ -33,7 +33,7 @@ class Piece:
     tail: int = 0
 
 
-class Pieces:
+class Chunker:
     """Iterates once over the pieces of `blocks`, holding under a minute of audio at a time."""
 
     def __init__(self, blocks: Iterable[np.ndarray], rate: int) -> None:
@@ -52,7 +52,7 @@ class Pieces:
         """How much has been read: after the last piece, the length of the recording."""
         return (self._dropped * self._step + len(self._samples)) / self._rate
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __iter__(self) -> Iterator[Chunk]:
         lead = 0
         while True:
             self._refill()
@@ -102,11 +102,11 @@ class Pieces:
         cut = _best_pause(power)
         return cut, 0 if _is_clear(power, cut) else _OVERLAP
 
-    def _piece(self, end: int, lead: int, tail: int) -> Piece:
+    def _piece(self, end: int, lead: int, tail: int) -> Chunk:
         first, last = self._done - lead, self._done + end + tail
         stop = None if last >= len(self._powers) else last * self._step
         samples = self._samples[first * self._step : stop].copy()
-        return Piece(samples, (self._dropped + first) * self._step, lead * self._step, tail * self._step)
+        return Chunk(samples, (self._dropped + first) * self._step, lead * self._step, tail * self._step)
 
 
 def _best_pause(power: np.ndarray) -> int:
