@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.outputs import note_input
 from ctcasr.core.types import Utterance
 from ctcasr.formats.corpus_folder import file_id, file_ids, read_folder
 from ctcasr.formats.corpus_kaldi import read_kaldi
@@ -37,6 +38,7 @@ def read_corpus(path: str | Path, encoding: str = "utf-8", *, run_commands: bool
     if not utterances:
         raise CtcasrError(f"{path} holds no recordings (WAV, FLAC, MP3 and the like). Check the path.")
     _require_unique(utterances, path)
+    note_input(*(utterance.audio for utterance in utterances))
     return utterances
 
 

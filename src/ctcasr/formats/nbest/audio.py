@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.nbest import NBest
+from ctcasr.core.outputs import note_input
 from ctcasr.core.types import Utterance
 from ctcasr.formats.corpus_folder import AUDIO_SUFFIX, file_id
 
@@ -76,4 +77,5 @@ def _checked(lists: list[NBest]) -> list[NBest]:
                 f"The audio of {part.id[:80]!r} is missing: {part.audio}. Say where it is with --audio, "
                 "or rescore with the LM alone by --audio none."
             )
+    note_input(*(nbest.audio.audio for nbest in lists if nbest.audio))
     return lists

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import Entry, NBest
+from ctcasr.core.outputs import note_input
 from ctcasr.formats.nbest import folders, own, tables
 from ctcasr.formats.nbest.rows import LARGEST_SCORE, NUMBER, Row, content, read_rows
 from ctcasr.text.normalize import tidy_spaces
@@ -42,6 +43,7 @@ def read_nbest(
         found, lists = _read_folder(folder, encoding, format)
     else:
         found, lists = _read_file(path, encoding, format, ids, list_size)
+    note_input(*(path.parent / nbest.audio.audio for nbest in lists if nbest.audio))
     return _checked(path, found, lists)
 
 
