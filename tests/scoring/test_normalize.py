@@ -3,7 +3,7 @@ import random
 import pytest
 
 import ctcasr
-from ctcasr.text.normalize import normalize_basic, normalize_basic_batch, tidy_spaces
+from ctcasr.text.normalize import normalize_basic, normalize_basic_batch, plain_words, tidy_spaces
 
 
 @pytest.mark.parametrize(
@@ -80,3 +80,11 @@ def test_a_batch_is_its_texts_one_by_one():
     assert normalize_basic_batch(texts) == list(map(normalize_basic, texts))
     assert tidy_spaces(texts) == [" ".join(text.split()) for text in texts]
     assert normalize_basic_batch([]) == tidy_spaces([]) == []
+
+
+def test_plain_words_score_as_the_written_text_does():
+    written = "“Don’t,” Dr. Weiß said — it's a well-known X-ray: $3.50, or 12% at 10:30 a.m. 今天，天气好。"
+    plain = [word for token in written.split() for word in plain_words(token)]
+    expected = "don't dr weiß said it's a well known x ray $3.50 or 12% at 10:30 a m 今天天气好"
+    assert plain == expected.split()
+    assert ctcasr.score(written, " ".join(plain)).wer == 0

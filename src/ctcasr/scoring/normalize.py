@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ctcasr.scoring.unspaced import drop_punctuation
-from ctcasr.text.normalize import normalize_basic_batch, tidy_spaces
+from ctcasr.text.normalize import plain_texts, tidy_spaces
 
 Normalize = Callable[[Sequence[str]], list[str]]
 
@@ -17,7 +16,7 @@ class Normalizer:
 
 
 def _basic(texts: Sequence[str]) -> list[str]:
-    lower = normalize_basic_batch(drop_punctuation(texts))
+    lower = plain_texts(texts)
     # Folding goes beyond lower case: STRASSE is straße.
     return lower if all(map(str.isascii, lower)) else list(map(str.casefold, lower))
 

@@ -8,7 +8,7 @@ from typing import Any
 from ctcasr.scoring.comparison import compare
 from ctcasr.scoring.result import Score, Tally
 from ctcasr.scoring.statistics import RESAMPLES, SEED
-from ctcasr.scoring.unspaced import is_unspaced
+from ctcasr.text.writing_systems import is_unspaced
 
 FORMAT_VERSION = 1
 EXAMPLES = 3

@@ -14,7 +14,7 @@ from ctcasr.scoring.keywords import Keywords, KeywordScore
 from ctcasr.scoring.kinds import KINDS, Kind, classify, is_english
 from ctcasr.scoring.options import ScoreOptions
 from ctcasr.scoring.statistics import bootstrap_interval
-from ctcasr.scoring.unspaced import close_up
+from ctcasr.text.normalize import remove_optional_spaces
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,11 @@ class Score:
         texts = self.alignment.references, self.alignment.hypotheses
         if self.options.characters:  # the spaces between characters are ours
             return [text.replace(" ", "") for text in texts[0]], [text.replace(" ", "") for text in texts[1]]
-        return texts if self.options.normalization == "none" else (close_up(texts[0]), close_up(texts[1]))
+        return (
+            texts
+            if self.options.normalization == "none"
+            else (remove_optional_spaces(texts[0]), remove_optional_spaces(texts[1]))
+        )
 
     @cached_property
     def _character_errors(self) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""Text normalisation that is right for any script.
+"""Normalisation of case, punctuation and spaces, for any script.
 
-The work is done with one fast pass over a whole batch of texts for each distinct sign in it.
+For speed, a batch of texts is joined into one string, and each distinct sign in it takes one pass.
 """
 
 import re
@@ -9,6 +9,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
+
+from ctcasr.text.writing_systems import UNSPACED
 
 _PLAIN = (string.ascii_letters + string.digits + " \n").encode()
 _SPOKEN = "%‰٪&@#§"  # Unicode calls these punctuation, but each is read aloud
@@ -32,6 +34,9 @@ _MISPLACED = {
     **{sign: re.compile(rf"{sign}(?:(?<![^\s{sign}].)|(?![^\s{sign}]))") for sign in "'·׳״"},
 }
 _KEPT = {*_SPOKEN, *_MISPLACED}
+# These two are slow to compile, so they stay strings until a text needs them.
+_PUNCTUATION_IN_UNSPACED = f'(?<={UNSPACED})[,.!?;:"()，．！？；：（）“”‘’…—·・、。〈-】]+(?={UNSPACED})'
+_SPACE_BESIDE_UNSPACED = f" (?:(?<={UNSPACED} )|(?={UNSPACED}))"
 
 
 def normalize_basic(text: str) -> str:
@@ -61,10 +66,37 @@ def normalize_basic_batch(texts: Sequence[str]) -> list[str]:
     return _tidy_lines(text, signs) if texts else []
 
 
+def plain_texts(texts: Sequence[str]) -> list[str]:
+    """Written texts in lower case and without punctuation.
+
+    This is `normalize_basic`, except that punctuation within Chinese or Thai text leaves no space behind.
+    """
+    return normalize_basic_batch(_remove_from_unspaced(_PUNCTUATION_IN_UNSPACED, texts))
+
+
+def plain_words(word: str) -> list[str]:
+    """The plain form of one written word: `["don't"]` for `Don’t,` and `["x", "ray"]` for `X-ray`.
+
+    Punctuation alone gives no word. Digits and signs that are read aloud stay, as in `$3.50` and `12%`.
+    """
+    return plain_texts([word])[0].split()
+
+
+def remove_optional_spaces(texts: Sequence[str]) -> list[str]:
+    """Remove the spaces beside scripts that need none, since they are only a transcriber's choice."""
+    return _remove_from_unspaced(_SPACE_BESIDE_UNSPACED, texts)
+
+
 def tidy_spaces(texts: Sequence[str], fold: Callable[[str], str] | None = None) -> list[str]:
     """Each text with one plain space between words and no other white space. `fold` changes its case."""
     text = fold(_as_lines(texts)) if fold else _as_lines(texts)
     return _tidy_lines(text, signs_in(text)) if texts else []
+
+
+def _remove_from_unspaced(pattern: str, texts: Sequence[str]) -> list[str]:
+    if all(map(str.isascii, texts)) or not re.search(UNSPACED, "".join(signs_in("".join(texts)))):
+        return list(texts)
+    return [re.sub(pattern, "", text) for text in texts]
 
 
 def _is_silent(sign: str) -> bool:
