@@ -1,6 +1,7 @@
 import csv
 import os
 import random
+import tempfile
 import threading
 from fractions import Fraction
 
@@ -11,7 +12,8 @@ import soundfile
 
 from ctcasr import CtcasrError
 from ctcasr.audio.containers import open_recording
-from ctcasr.audio.read import array_blocks, read_audio, read_blocks
+from ctcasr.audio.read import array_blocks, probe, read_audio, read_blocks, read_channels
+from ctcasr.core.outputs import check_output, guarding_inputs
 
 
 def sweep(rate, seconds=3.0):
@@ -156,11 +158,48 @@ def test_faults_name_the_file_and_the_cause(tmp_path):
         read_audio(wav(tmp_path / "a.wav", sweep(16_000)), 16_000, start=4)
 
 
-def test_a_playlist_opens_no_other_file(tmp_path):
+def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):
     wav(tmp_path / "a.wav", sweep(16_000))
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile a.wav\n")
-    with pytest.raises(CtcasrError):
-        read_audio(tmp_path / "list.wav", 16_000)
+    monkeypatch.chdir(tmp_path)
+    for audio in (tmp_path / "list.wav", (tmp_path / "list.wav").read_bytes()):
+        with pytest.raises(CtcasrError):
+            read_audio(audio, 16_000)
+
+
+@pytest.mark.parametrize("suffix", [*CODECS, "wav"])
+def test_bytes_and_open_files_are_read_like_paths(tmp_path, suffix):
+    path = encode(tmp_path / f"a.{suffix}", CODECS.get(suffix, "pcm_s16le"), seconds=0.5)
+    with path.open("rb") as opened, tempfile.SpooledTemporaryFile(100) as upload:
+        upload.write(path.read_bytes())
+        for audio in (path.read_bytes(), opened, upload):
+            assert probe(audio) == probe(path)
+            assert np.array_equal(read_audio(audio, 16_000), read_audio(path, 16_000))
+
+
+def test_wrong_kinds_of_input_are_named(tmp_path):
+    with wav(tmp_path / "a.wav", sweep(16_000)).open() as text:
+        for audio, cause in ((text, "'rb'"), (b"", "is empty"), (b"<html>" * 9, "not audio"), (5, "not int")):
+            with pytest.raises(CtcasrError, match=cause):
+                read_audio(audio, 16_000)
+    with pytest.raises(CtcasrError, match="^upload.wav is empty"):
+        read_audio(b"", 16_000, name="upload.wav")
+
+
+@guarding_inputs()
+def test_a_recording_that_was_read_cannot_be_an_output(tmp_path):
+    probe(wav(tmp_path / "a.wav", sweep(16_000)))
+    with pytest.raises(CtcasrError, match="one of the inputs"):
+        check_output(tmp_path / "a.wav", overwrite=True)
+
+
+@pytest.mark.parametrize("rate", [8000, 16_000])
+@pytest.mark.parametrize("count", [1, 3])
+def test_all_channels_at_once_equal_each_by_itself(tmp_path, rate, count):
+    path = wav(tmp_path / "a.wav", np.outer(sweep(rate, 20), [1, -0.5, 0.2][:count]), rate)
+    channels = np.concatenate(list(read_channels(path, 16_000, start=1, end=19))).T
+    expected = [read_audio(path, 16_000, start=1, end=19, channel=channel) for channel in range(count)]
+    assert np.allclose(channels, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("suffix", [*CODECS, "wav"])

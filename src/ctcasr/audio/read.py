@@ -1,11 +1,11 @@
 """Any recording as mono float32 samples at a model's rate: whole, or in blocks of bounded size."""
 
+import math
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
-from ctcasr.audio.containers import BLOCK_SAMPLES, Recording, open_recording
+from ctcasr.audio.containers import BLOCK_SAMPLES, AudioFile, Recording, audio_name, open_recording
 from ctcasr.core.errors import CtcasrError, log
 
 _RATES = range(1_000, 768_001)
@@ -14,35 +14,55 @@ _CANCELLED = 0.02
 
 
 def read_audio(
-    path: str | Path,
+    audio: AudioFile,
     sample_rate: int,
     *,
     start: float = 0.0,
     end: float | None = None,
     channel: int | None = None,
+    name: str | None = None,
 ) -> np.ndarray:
-    """The samples from `start` to `end` seconds: one `channel` (counted from 0), or all of them mixed."""
-    blocks = read_blocks(path, sample_rate, start=start, end=end, channel=channel)
+    """The samples from `start` to `end` seconds: one `channel` (counted from 0), or all of them mixed.
+
+    Messages call the recording `name`, which is by default the file's own.
+    """
+    blocks = read_blocks(audio, sample_rate, start=start, end=end, channel=channel, name=name)
     return np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
 def read_blocks(
-    path: str | Path,
+    audio: AudioFile,
     sample_rate: int,
     *,
     start: float = 0.0,
     end: float | None = None,
     channel: int | None = None,
+    name: str | None = None,
 ) -> Iterator[np.ndarray]:
     """The samples of `read_audio`, some seconds at a time."""
-    with open_recording(Path(path), start) as recording:
-        blocks = _between(recording, start, end, str(path))
-        yield from to_model_input(blocks, recording.rate, sample_rate, channel=channel, name=str(path))
+    name = audio_name(audio, name)
+    with open_recording(audio, start, name) as recording:
+        blocks = _between(recording, start, end, name)
+        yield from to_model_input(blocks, recording.rate, sample_rate, channel=channel, name=name)
 
 
-def probe(path: Path) -> tuple[int, float | None]:
+def read_channels(
+    audio: AudioFile,
+    sample_rate: int,
+    *,
+    start: float = 0.0,
+    end: float | None = None,
+    name: str | None = None,
+) -> Iterator[np.ndarray]:
+    """Every channel, resampled and not mixed, as blocks of frames by channels."""
+    name = audio_name(audio, name)
+    with open_recording(audio, start, name) as recording:
+        yield from resample(_between(recording, start, end, name), recording.rate, sample_rate, name=name)
+
+
+def probe(audio: AudioFile, *, name: str | None = None) -> tuple[int, float | None]:
     """The number of channels, and the length in seconds if the header gives one."""
-    with open_recording(path) as recording:
+    with open_recording(audio, name=name) as recording:
         return recording.channels, recording.duration
 
 
@@ -65,10 +85,22 @@ def to_model_input(
     blocks: Iterable[np.ndarray], rate: int, sample_rate: int, *, channel: int | None = None, name: str
 ) -> Iterator[np.ndarray]:
     """Mix and resample blocks of frames by channels. Messages call their source `name`."""
+    return resample(_mono(blocks, channel, name), rate, sample_rate, name=name)
+
+
+def resample(blocks: Iterable[np.ndarray], rate: int, sample_rate: int, *, name: str) -> Iterator[np.ndarray]:
+    """Convert blocks of mono samples, or of frames by channels, from `rate` to `sample_rate`."""
     if rate not in _RATES:
         raise CtcasrError(f"{name} has a sample rate of {rate} Hz. Use {_RATES[0]} to {_RATES[-1]} Hz.")
-    mono = _mono(blocks, channel, name)
-    return mono if rate == sample_rate else _resampled(mono, rate, sample_rate)
+    finite = _finite(blocks, name)
+    return finite if rate == sample_rate else _resampled(finite, rate, sample_rate)
+
+
+def _finite(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if not np.isfinite(block).all():
+            raise CtcasrError(f"{name} holds samples that are NaN or infinite. Export it again.")
+        yield block
 
 
 def _between(recording: Recording, start: float, end: float | None, name: str) -> Iterator[np.ndarray]:
@@ -93,8 +125,6 @@ def _mono(blocks: Iterable[np.ndarray], channel: int | None, name: str) -> Itera
     warned = False
     for block in blocks:
         channels = block.shape[1]
-        if not np.isfinite(block).all():
-            raise CtcasrError(f"{name} holds samples that are NaN or infinite. Export it again.")
         if channel is not None and not 0 <= channel < channels:
             raise CtcasrError(f"{name} has {channels} channel(s), so there is no channel {channel} (from 0).")
         if channel is not None or channels == 1:
@@ -113,7 +143,9 @@ def _mono(blocks: Iterable[np.ndarray], channel: int | None, name: str) -> Itera
 def _resampled(blocks: Iterable[np.ndarray], rate: int, sample_rate: int) -> Iterator[np.ndarray]:
     import soxr
 
-    stream = soxr.ResampleStream(rate, sample_rate, 1, dtype="float32")
+    stream = None
     for block in blocks:
-        yield stream.resample_chunk(block)
-    yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
+        stream = stream or soxr.ResampleStream(rate, sample_rate, math.prod(block.shape[1:]), dtype="float32")
+        yield stream.resample_chunk(np.ascontiguousarray(block))
+    if stream:
+        yield stream.resample_chunk(np.ascontiguousarray(block[:0]), last=True)
