@@ -63,7 +63,7 @@ def align(
 def _report(alignment: Alignment) -> None:
     from textwrap import shorten
 
-    from ctcasr.formats.subtitles import timestamp
+    from ctcasr.formats.writers import timestamp
 
     def quoted(text: str) -> str:
         return f'"{shorten(text, 60, placeholder=" ...")}"' if text else "nothing"

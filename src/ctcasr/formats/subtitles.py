@@ -1,21 +1,39 @@
-"""SRT and WebVTT: words grouped into cues that can be read while they are spoken."""
+"""The layout of subtitles: words grouped into cues and lines that can be read while they are spoken."""
 
-import html
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 
-from ctcasr.core.types import Transcript, Word
+from ctcasr.core.types import Alignment, Transcript, Word, join_words, split_segments
+from ctcasr.text.sentences import ends_clause, ends_sentence
 
 LINE_LENGTH = 42
+"""In columns, of which a Chinese or Japanese character takes two."""
 LONGEST_CUE = 7.0
-_SHORTEST_CUE = 1.0
-_SENTENCE_PAUSE = 0.6
+SHORTEST_CUE = 1.0
 _LONGEST_PAUSE = 1.0
-_SENTENCE_END = re.compile(r"[.?!…。？！][\"'”’»)\]]*$")
-_CLAUSE_END = re.compile(r"[,;:—，；][\"'”’»)\]]*$")
+_CLEAR_PAUSE = 0.3
+_MOST_UNHEARD_WORDS = 3
+"""A sentence keeps this many words in a row that alignment did not hear. A longer run was not spoken."""
+
+# The cost of a break after a word, by the kind of place.
+_AT_A_SENTENCE_END = -1.7
+_IN_A_CLAUSE = 2.0
+_AFTER_A_LEADING_WORD = 3.0
+_AFTER_A_TITLE = 100.0
+# The costs of a cue, apart from its unused room.
+_ANY_CUE = 0.5
+_TOO_BRIEF = 2.0
+_PART_OF_A_SECOND_SENTENCE = 2.5
+
+_LEADING_WORDS = frozenset(
+    "a an the my your our their of to in at for with from by and or but if i mister missus".split()  # noqa: SIM905
+)
+"""English words that belong with the next one."""
+_CONJUNCTIONS = frozenset("and or but because which who when where while if that".split())  # noqa: SIM905
 _PRONOUN_I = re.compile(r"i(['’](m|d|ll|ve))?\W*")
 
 
@@ -23,109 +41,169 @@ _PRONOUN_I = re.compile(r"i(['’](m|d|ll|ve))?\W*")
 class Cue:
     start: float
     end: float
-    lines: tuple[str, ...]
+    text: str
+    """One or more lines."""
+    speaker: str | None = None
 
 
-def srt(transcript: Transcript) -> str:
-    return "".join(
-        f"{number}\n{_span(cue, ',')}\n{_without_markup(chr(10).join(cue.lines))}\n\n"
-        for number, cue in enumerate(cues(transcript), 1)
-    )
+@dataclass(frozen=True)
+class AlignedSubtitles(Alignment):
+    """The alignment of a text that came as subtitles, whose cues are written again with their new times."""
+
+    cues: tuple[Cue, ...] = ()
+    markup: tuple[str, ...] = ()
+    """Each cue's text as its file had it, with any tags."""
+    markup_format: str | None = None
 
 
-def vtt(transcript: Transcript) -> str:
-    return "WEBVTT\n\n" + "".join(
-        f"{_span(cue, '.')}\n{html.escape(chr(10).join(cue.lines), quote=False)}\n\n"
-        for cue in cues(transcript)
-    )
+def make_cues(transcript: Transcript, *, names_in_text: bool = False) -> Sequence[Cue]:
+    """Cues of one speaker and at most two lines, by start. They overlap only where two speakers do.
+
+    With `names_in_text`, a cue's first line leaves room for `Name: `.
+    """
+    if isinstance(transcript, AlignedSubtitles):
+        return transcript.cues
+    words = _in_sentence_case(_spoken(transcript), transcript.language)
+    cues: list[Cue] = []
+    for speaker, turn in groupby(words, lambda word: word.speaker):
+        indent = min(_width(f"{speaker}: "), LINE_LENGTH // 2) if speaker and names_in_text else 0
+        cues += _Layout(list(turn), indent).cues()
+    cues.sort(key=lambda cue: cue.start)
+    limits = [cue.start for cue in cues[1:]] + [transcript.duration]
+    lingering = [
+        replace(cue, end=max(cue.end, min(cue.start + SHORTEST_CUE, limit)))
+        for cue, limit in zip(cues, limits, strict=False)
+    ]
+    return [cue for cue in lingering if cue.end > cue.start]
 
 
-def _without_markup(text: str) -> str:
-    """SRT has no escapes, so tags, style overrides and arrows get look-alike characters."""
-    return text.translate(str.maketrans("<>{}\\", "‹›｛｝＼"))
+def _spoken(transcript: Transcript) -> list[Word]:
+    """Leave out the sentences and the long runs of words that alignment found no sound for."""
+    words: list[Word] = []
+    for segment in transcript.segments:
+        for unheard, group in groupby(segment.words, lambda word: bool(word.flag) and word.end <= word.start):
+            run = list(group)
+            if not unheard or (len(run) <= _MOST_UNHEARD_WORDS and len(run) < len(segment.words)):
+                words += run
+            elif words:
+                words[-1] = replace(words[-1], break_after="line")
+    return words
 
 
-def _span(cue: Cue, point: str) -> str:
-    return f"{timestamp(cue.start, point)} --> {timestamp(cue.end, point)}"
-
-
-def timestamp(seconds: float, point: str = ".") -> str:
-    whole, milliseconds = divmod(round(seconds * 1000), 1000)
-    return f"{whole // 3600:02d}:{whole // 60 % 60:02d}:{whole % 60:02d}{point}{milliseconds:03d}"
-
-
-def cues(transcript: Transcript) -> list[Cue]:
-    """Cues of at most two lines, in order and without overlap. A brief one lingers if there is room."""
-    groups = list(_groups(_sentence_case(transcript.words)))
-    limits = [group[0].start for group in groups[1:]] + [transcript.duration]
-    result = []
-    for group, limit in zip(groups, limits, strict=False):
-        start = group[0].start
-        end = min(max(group[-1].end, start + _SHORTEST_CUE), start + LONGEST_CUE, limit)
-        if end > start:  # aligned words that were never spoken take no time
-            result.append(Cue(start, end, _lines([word.word for word in group])))
-    return result
-
-
-def _sentence_case(words: Sequence[Word]) -> Sequence[Word]:
-    """Text that is all in one case gets capitals after long pauses. Mixed case is the author's, and stays."""
-    text = "".join(word.word for word in words)
-    if not (text.isupper() or text.islower()):
+def _in_sentence_case(words: list[Word], language: str | None) -> list[Word]:
+    """Give capitals to text that is all in one case. Mixed case, or capitals with punctuation, are meant."""
+    text = join_words(words)
+    has_case = 2 * sum(letter.lower() != letter.upper() for letter in text) > sum(map(str.isalpha, text))
+    plain = text.islower() or (text.isupper() and not any(ends_sentence(word.word) for word in words))
+    if not (has_case and plain):
         return words
     result = []
-    for before, word in pairwise([None, *words]):
-        assert word is not None
-        lower = word.word.lower()
-        opens = not before or word.start - before.end >= _SENTENCE_PAUSE or _SENTENCE_END.search(before.word)
-        capital = opens or _PRONOUN_I.fullmatch(lower)
-        result.append(replace(word, word=re.sub(r"\w", _title, lower, count=1) if capital else lower))
+    for segment in split_segments(words):
+        for index, word in enumerate(segment.words):
+            written = word.word.lower()
+            if not index or (language in (None, "en") and _PRONOUN_I.fullmatch(written)):
+                written = re.sub(r"\w", lambda letter: letter[0].title(), written, count=1)
+            result.append(replace(word, word=written))
     return result
 
 
-def _title(letter: re.Match[str]) -> str:
-    return letter[0].title()
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(sign) else 2 if unicodedata.east_asian_width(sign) in "WF" else 1
+        for sign in text
+    )
 
 
-def _groups(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
-    """The cheapest division into cues: few of them, evenly filled, and broken at pauses and punctuation."""
-    best: list[tuple[float, int]] = [(0.0, 0)]
-    for end in range(1, len(words) + 1):
-        cost, start = min((best[start][0] + cost, start) for start, cost in _cues_ending_at(words, end))
-        best.append((cost + (_break_cost(words[end - 1], words[end]) if end < len(words) else 0.0), start))
-    bounds = [len(words)]
-    while bounds[-1]:
-        bounds.append(best[bounds[-1]][1])
-    return (words[start:end] for start, end in pairwise(reversed(bounds)))
+class _Layout:
+    """The cheapest division of one speaker's words into cues, found by dynamic programming.
+
+    Places lie between words: place `n` is before word `n`, and a cue runs from one place to a later one.
+    """
+
+    def __init__(self, words: list[Word], indent: int) -> None:
+        self._words, self._indent = words, indent
+        self._columns = [0, *accumulate(_width(word.word) + (not word.attached) for word in words)]
+        self._sentence_ends = {0, *accumulate(len(segment.words) for segment in split_segments(words))}
+        self._break_costs = [0.0, *map(self._break_cost, range(1, len(words))), 0.0]
+
+    def cues(self) -> Iterator[Cue]:
+        best: list[tuple[float, int]] = [(0.0, 0)]
+        for end in range(1, len(self._words) + 1):
+            cost, start = min((best[start][0] + cost, start) for start, cost in self._cues_ending_at(end))
+            best.append((cost + self._break_costs[end], start))
+        places = [len(self._words)]
+        while places[-1]:
+            places.append(best[places[-1]][1])
+        for start, end in pairwise(reversed(places)):
+            first, last = self._words[start], self._words[end - 1]
+            text = self._lines(start, end)
+            yield Cue(first.start, min(last.end, first.start + LONGEST_CUE), text, first.speaker)
+
+    def _break_cost(self, place: int) -> float:
+        before, after = self._words[place - 1], self._words[place]
+        if _is_title(before.word, after.word):
+            return _AFTER_A_TITLE
+        if place in self._sentence_ends:
+            return _AT_A_SENTENCE_END
+        if ends_clause(before.word):
+            return 0.0
+        cost = _AFTER_A_LEADING_WORD if before.word.lower() in _LEADING_WORDS else _IN_A_CLAUSE
+        pause = math.sqrt(min(max(after.start - before.end, 0) / _CLEAR_PAUSE, 1))
+        return cost - _IN_A_CLAUSE * max(0.7 * pause, 0.4 * (after.word.lower() in _CONJUNCTIONS))
+
+    def _must_break(self, place: int) -> bool:
+        before, after = self._words[place - 1], self._words[place]
+        long_pause = after.start - before.end >= _LONGEST_PAUSE
+        return bool(before.break_after) or (long_pause and self._break_costs[place] < _AFTER_A_TITLE)
+
+    def _length(self, start: int, end: int) -> int:
+        return self._columns[end] - self._columns[start] - (not self._words[start].attached)
+
+    def _cues_ending_at(self, end: int) -> Iterator[tuple[int, float]]:
+        """Each place where such a cue can start, and the cue's cost. A single word can always be a cue."""
+        words = self._words
+        following = words[end].start if end < len(words) else math.inf
+        second_line, holds_a_sentence_end = end, False  # The second line starts as early as it can.
+        for start in range(end - 1, -1, -1):
+            length = self._length(start, end)
+            if start < end - 1:
+                holds_a_sentence_end |= start + 1 in self._sentence_ends
+                if (
+                    self._length(start + 1, end) <= LINE_LENGTH
+                    and self._break_costs[start + 1] < _AFTER_A_TITLE
+                ):
+                    second_line = start + 1
+                if (
+                    self._indent + self._length(start, second_line) > LINE_LENGTH
+                    or words[end - 1].end - words[start].start > LONGEST_CUE
+                    or self._must_break(start + 1)
+                ):
+                    return
+            cost = _ANY_CUE + (1 - min(length / (2 * LINE_LENGTH), 1)) ** 2
+            cost += _TOO_BRIEF * max(1 - (following - words[start].start) / SHORTEST_CUE, 0)
+            if holds_a_sentence_end and not {start, end} <= self._sentence_ends:
+                cost += _PART_OF_A_SECOND_SENTENCE
+            yield start, cost
+
+    def _lines(self, start: int, end: int) -> str:
+        """One line if the words fit, else two that are of like length and part at a good place."""
+
+        def cost(place: int) -> tuple[bool, float]:
+            first, second = self._indent + self._length(start, place), self._length(place, end)
+            unevenness = 4 * ((first - second) / LINE_LENGTH) ** 2
+            return max(first, second) > LINE_LENGTH, unevenness + self._break_costs[place]
+
+        places = [start, end]
+        if end - start > 1 and self._indent + self._length(start, end) > LINE_LENGTH:
+            places.insert(1, min(range(start + 1, end), key=cost))
+        return "\n".join(" ".join(join_words(self._words[a:b]).splitlines()) for a, b in pairwise(places))
 
 
-def _cues_ending_at(words: Sequence[Word], end: int) -> Iterator[tuple[int, float]]:
-    """Where such a cue can start, and its cost. A single word always can be a cue."""
-    lines, line, total = 1, -1, -1
-    for start in range(end - 1, -1, -1):
-        length = len(words[start].word) + 1
-        total += length
-        lines, line = (lines, line + length) if line + length <= LINE_LENGTH else (lines + 1, length - 1)
-        if start < end - 1 and (
-            lines > 2
-            or length > LINE_LENGTH + 1
-            or words[end - 1].end - words[start].start > LONGEST_CUE
-            or words[start + 1].start - words[start].end >= _LONGEST_PAUSE
-        ):
-            return
-        yield start, 0.5 + (1 - min(total / (2 * LINE_LENGTH), 1)) ** 2
-
-
-def _break_cost(before: Word, after: Word) -> float:
-    if _SENTENCE_END.search(before.word) or after.start - before.end >= _SENTENCE_PAUSE:
-        return -1.2
-    comma = 1.0 if _CLAUSE_END.search(before.word) else 0.0
-    return 1.5 * (1 - max(comma, math.sqrt(min(max(after.start - before.end, 0) / 0.3, 1))))
-
-
-def _lines(words: list[str]) -> tuple[str, ...]:
-    """One line if it fits, else the most even two."""
-    text = " ".join(words)
-    if len(text) <= LINE_LENGTH or len(words) == 1:
-        return (text,)
-    splits = ((" ".join(words[:i]), " ".join(words[i:])) for i in range(1, len(words)))
-    return min(splits, key=lambda pair: max(map(len, pair)))
+def _is_title(word: str, following: str) -> bool:
+    """Whether a word is a title or an initial that belongs with the next, as in `Mr. J. Lee` or `Dr Lee`."""
+    if word.lower() in ("mr", "mrs", "ms", "dr"):
+        return True
+    # The next word is given a capital, since lower case after a full stop says nothing in uncased text.
+    return word.endswith(".") and not word.endswith("..") and not ends_sentence(word, following.title())
