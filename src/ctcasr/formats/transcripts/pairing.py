@@ -25,6 +25,12 @@ class Pairs:
     markup: bool = False
     """Whether braces in the texts are NIST's alternations."""
 
+    def column(self, name: str) -> list[str]:
+        """Each pair's value in a column of the reference."""
+        if name == "speaker" and self.speakers:
+            return self.speakers
+        raise CtcasrError(f"The reference has no column {name!r}.")
+
 
 def pair(
     reference: Transcripts, hypothesis: Transcripts, join: bool = False, overlap_only: bool = False

@@ -1,0 +1,5 @@
+"""Reads N-best lists."""
+
+from ctcasr.formats.nbest.read import FORMATS, NBestFile, from_pairs, read_nbest
+
+__all__ = ["FORMATS", "NBestFile", "from_pairs", "read_nbest"]
