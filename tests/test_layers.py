@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "models": {"core", "audio", "torch"},
     "heads": {"core", "lm", "search", "models", "torch"},
     "rescoring": {"core", "lm", "scoring"},
-    "pipeline": {"core", "audio", "search", "rescoring"},
+    "pipeline": {"core", "audio", "formats", "search", "rescoring"},
     "training": MIDDLE | {"torch"},
     "api": MIDDLE | {"pipeline", "training"},
     "cli": MIDDLE | {"pipeline", "training", "api"},

@@ -16,18 +16,16 @@ from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import AcousticModel, Transcript, Utterance
-from ctcasr.formats.corpus_folder import file_id
 from ctcasr.models.load import Model, load_model
 from ctcasr.pipeline.emissions import emissions_job
-from ctcasr.pipeline.offline import transcription
-from ctcasr.pipeline.sources import ArraySource, Source
+from ctcasr.pipeline.sources import Audio, Source, as_source
+from ctcasr.pipeline.transcription import Recognition, transcription_job
 from ctcasr.pipeline.workers import OnError, Result, run
 from ctcasr.search.results import Search
 
 if TYPE_CHECKING:
     from ctcasr.pipeline.live import LiveTranscriber
 
-type Audio = str | os.PathLike[str] | Utterance | np.ndarray
 
 _LONGEST_EXACT = 120.0
 """Seconds. Exact CTC scores cost the square of the length, so longer N-best lists keep the search's."""
@@ -91,14 +89,14 @@ class Recognizer:
         Channels are mixed, unless `channel` picks one, counting from 0.
         """
         source = as_source(audio, sample_rate or self.model.sample_rate, channel)
-        [transcript] = run(transcription(self._heard, self._search.decode), [source], self.threads)
+        [transcript] = run(self._job(), [source], self.threads)
         return transcript
 
     def transcribe_all(
         self, recordings: Iterable[Audio], on_error: OnError | None = None
     ) -> Iterator[Transcript]:
         """Transcribe on every core, in order. With `on_error`, a bad file is reported there and left out."""
-        job = transcription(self._heard, self._search.decode)
+        job = self._job()
         return run(job, self._sources(recordings), self.threads, on_error)
 
     def nbest_all(
@@ -152,6 +150,14 @@ class Recognizer:
 
         return LiveTranscriber(self._heard, self._search, LiveOptions(**timing))
 
+    def _job(self) -> Any:
+        def recognise(samples: np.ndarray) -> Recognition:
+            return Recognition(
+                self._search.decode(self._heard.log_probs(samples)).words, self.model.frame_samples
+            )
+
+        return transcription_job(recognise, self.model.sample_rate, False)
+
     def _sources(self, recordings: Iterable[Audio]) -> list[Source]:
         if isinstance(recordings, str | os.PathLike):
             raise CtcasrError("Give a list of recordings, such as the one that ctcasr.read_corpus returns.")
@@ -160,14 +166,6 @@ class Recognizer:
 
 def as_model(model: str | Path | AcousticModel) -> AcousticModel:
     return load_model(model) if isinstance(model, str | Path) else model
-
-
-def as_source(audio: Audio, array_rate: int, channel: int | None = None) -> Source:
-    if isinstance(audio, Utterance):
-        return Source(audio if channel is None else replace(audio, channel=channel))
-    if isinstance(audio, str | os.PathLike):
-        return Source(Utterance(file_id(Path(audio)), Path(audio), channel=channel))
-    return ArraySource(Utterance("audio", Path(), channel=channel), np.asarray(audio), array_rate)
 
 
 def _uses_head(model: AcousticModel, ctc_weight: float | None) -> bool:

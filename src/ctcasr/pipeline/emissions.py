@@ -10,8 +10,8 @@ import numpy as np
 from ctcasr.audio.chunks import Chunk
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.types import AcousticModel, Utterance
-from ctcasr.pipeline.sources import Source
-from ctcasr.pipeline.workers import Job, Parts, Result
+from ctcasr.pipeline.sources import AudioSource
+from ctcasr.pipeline.workers import ChunkResults, Job
 
 _IMPOSSIBLE = -30.0
 
@@ -25,42 +25,45 @@ class Emissions:
     duration: float
 
 
-class PieceFrames(NamedTuple):
+class ChunkFrames(NamedTuple):
     log_probs: np.ndarray
     times: np.ndarray
     after_pause: bool
 
 
-def emissions_job(
+def emissions_job[Result](
     model: AcousticModel, use: Callable[[Utterance, Emissions], Result]
-) -> Job[PieceFrames, Result]:
-    def join(source: Source, parts: Parts[PieceFrames]) -> Result:
+) -> Job[ChunkFrames, Result]:
+    """A job that gives each recording's emissions to `use`."""
+
+    def join(source: AudioSource, chunks: ChunkResults[ChunkFrames]) -> Result:
         frames: list[np.ndarray] = [np.zeros((0, len(model.alphabet)), np.float32)]
         times = [np.zeros(0)]
-        for part in with_word_breaks(parts, model.alphabet):
-            frames.append(part.log_probs.astype(np.float32, copy=False))
-            times.append(part.times)
-        return use(source.utterance, Emissions(np.concatenate(frames), np.concatenate(times), parts.seconds))
+        for chunk in with_word_breaks(chunks, model.alphabet):
+            frames.append(chunk.log_probs.astype(np.float32, copy=False))
+            times.append(chunk.times)
+        return use(source.utterance, Emissions(np.concatenate(frames), np.concatenate(times), chunks.seconds))
 
-    return Job(model.sample_rate, partial(piece_frames, model), join)
-
-
-def piece_frames(model: AcousticModel, piece: Chunk) -> PieceFrames:
-    """The frames of a piece, without those of the context that it shares with its neighbours."""
-    log_probs, size = model.log_probs(piece.samples), model.frame_samples
-    last = round((len(piece.samples) - piece.tail) / size) if piece.tail else len(log_probs)
-    own = np.arange(round(piece.lead / size), min(last, len(log_probs)))
-    return PieceFrames(log_probs[own], (piece.start + own * size) / model.sample_rate, not piece.lead)
+    return Job(model.sample_rate, partial(chunk_frames, model), join)
 
 
-def with_word_breaks(parts: Iterable[PieceFrames], alphabet: Alphabet) -> Iterator[PieceFrames]:
-    """A model writes no space at the end of a piece, so add one at each pause between two pieces."""
+def chunk_frames(model: AcousticModel, chunk: Chunk) -> ChunkFrames:
+    """The frames of a chunk, without those of the context that it shares with its neighbours."""
+    log_probs, size = model.log_probs(chunk.samples), model.frame_samples
+    last = round((len(chunk.samples) - chunk.tail) / size) if chunk.tail else len(log_probs)
+    own = np.arange(round(chunk.lead / size), min(last, len(log_probs)))
+    times = np.maximum(chunk.start + own * size, 0) / model.sample_rate
+    return ChunkFrames(log_probs[own], times, not chunk.lead)
+
+
+def with_word_breaks(chunks: Iterable[ChunkFrames], alphabet: Alphabet) -> Iterator[ChunkFrames]:
+    """Add a word break at each pause between two chunks, since a model writes no space at the end of one."""
     last = np.zeros(0)
-    for part in parts:
-        if part.after_pause and len(last):
-            yield PieceFrames(word_break(alphabet), last, False)
-        yield part
-        last = part.times[-1:]
+    for chunk in chunks:
+        if chunk.after_pause and len(last):
+            yield ChunkFrames(word_break(alphabet), last, False)
+        yield chunk
+        last = chunk.times[-1:]
 
 
 def word_break(alphabet: Alphabet) -> np.ndarray:
@@ -74,3 +77,6 @@ def word_break(alphabet: Alphabet) -> np.ndarray:
 def space_label(alphabet: Alphabet) -> int | None:
     """The label that follows each word, unless the labels are pieces that themselves start the words."""
     return alphabet.labels.index(" ") if " " in alphabet.labels and not alphabet.pieces_start_words else None
+
+
+PieceFrames, piece_frames = ChunkFrames, chunk_frames

@@ -150,7 +150,9 @@ class LiveTranscriber:
         return updates
 
     def _update(self, spans: Iterable[Span], final: bool, now: float) -> Update:
-        words = timed_words(spans, self._model, self._origin * self._model.frame_samples)
+        size, rate = self._model.frame_samples, self._model.sample_rate
+        origin = self._origin * size
+        words = timed_words(spans, size, rate, lambda start, end: (origin + start, origin + end))
         update = Update(widened(words, self._loudness, self._settled, now), final, now)
         self._partial = "" if final else update.text
         if final and update.words:

@@ -1,28 +1,40 @@
-"""From the frames on which a CTC model spells a word to the time in which it is spoken."""
+"""From the frames on which a CTC model spells a word to the time in which the word is spoken."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from ctcasr.audio.loudness import Loudness
-from ctcasr.core.types import AcousticModel, Word
+from ctcasr.core.types import Word
 from ctcasr.search.results import Span
 
-# All in seconds.
-_REACH_BEFORE, _REACH_AFTER = 0.25, 0.35  # around a word's labels; any sound further off is a breath or noise
-_SLACK = 0.06  # how far into a pause a label may stray
-_JOINED = 0.35  # labels this close, with nothing quiet between them, leave no room for another sound
-_LATENESS = 0.01  # of labels, on average
-_ONSET, _DECAY = 0.06, 0.08  # a word's sound around its labels, where noise hides the pause
+# These constants are in seconds.
+_REACH_BEFORE, _REACH_AFTER = 0.25, 0.35
+"""Sound that is further than this from a word's labels is a breath or a noise."""
+_SLACK = 0.06
+"""A label may stray this far into a pause."""
+_JOINED = 0.35
+"""Two words whose labels are this close, with no pause between them, have no other sound between them."""
+_LATENESS = 0.01
+"""Labels come this late on average."""
+_ONSET, _DECAY = 0.06, 0.08
+"""Where noise hides the pause, a word's sound is taken to reach this far around its labels."""
 _SHORTEST_WORD = 0.02
 
 
-def timed_words(spans: Iterable[Span], model: AcousticModel, start: int) -> list[Word]:
-    """Words from frames that are counted from sample `start`. Whole samples keep long recordings exact."""
+def timed_words(
+    spans: Iterable[Span], frame_samples: int, rate: int, locate: Callable[[int, int], tuple[int, int]]
+) -> list[Word]:
+    """Words from spans of frames. `locate` maps a range of the model's input to samples of the recording.
 
-    def seconds(frame: int) -> float:
-        return (start + frame * model.frame_samples) / model.sample_rate
-
-    return [Word(span.word, seconds(span.start), seconds(span.end), span.confidence) for span in spans]
+    Counting in whole samples keeps the times of long recordings exact.
+    """
+    words = []
+    for span in spans:
+        start, end = locate(span.start * frame_samples, span.end * frame_samples)
+        attached = getattr(span, "attached", False)
+        words.append(Word(span.word, start / rate, end / rate, span.confidence, attached=attached))
+    return words
 
 
 def middle(word: Word) -> float:
@@ -30,7 +42,7 @@ def middle(word: Word) -> float:
 
 
 def widened(words: Sequence[Word], loudness: Loudness, earliest: float, latest: float) -> tuple[Word, ...]:
-    """Labels are brief spikes inside a word, so give each word the sound beside it, up to a pause.
+    """Give each word the sound beside its labels, up to a pause, since labels are only brief spikes.
 
     The result is in order, without overlaps, between `earliest` and `latest`, in whole milliseconds. A word
     that takes no time stays so.
@@ -38,17 +50,19 @@ def widened(words: Sequence[Word], loudness: Loudness, earliest: float, latest: 
     spoken = [word for word in words if word.end > word.start]
     ends, starts = [-math.inf, *(word.end for word in spoken)], [*(word.start for word in spoken), math.inf]
     gaps = (_gap(end, start, loudness) for end, start in zip(ends, starts, strict=True))
+    # A model may emit a label in the padding after a clip. Such a word must still fit inside the clip.
+    latest_start = max(round(latest - _SHORTEST_WORD, 3), earliest)
     start = next(gaps)[1] if spoken else earliest
-    earliest = min(max(round(start, 3), earliest), latest)
+    earliest = min(max(round(start, 3), earliest), latest_start)
     result = []
     for word in words:
         first = last = earliest
         if word.end > word.start:
             end, following = next(gaps)
-            first = min(max(round(start, 3), earliest), latest)
+            first = min(max(min(round(start, 3), latest_start), earliest), latest)
             last = min(round(max(end, first + _SHORTEST_WORD), 3), latest)
             start, earliest = following, last
-        result.append(Word(word.word, first, last, word.confidence, word.flag))
+        result.append(replace(word, start=first, end=last))
     return tuple(result)
 
 

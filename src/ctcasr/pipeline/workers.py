@@ -1,126 +1,157 @@
-"""Running a function over the pieces of many recordings on every core, in order and in bounded memory."""
+"""Running a function over the chunks of many recordings on every core, in order and in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from threading import Event, Semaphore
-from typing import TypeVar
 
 import numpy as np
 
-from ctcasr.audio.chunks import Chunk, Chunker
+from ctcasr.audio.chunks import Chunk, Chunker, packed
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError
-from ctcasr.pipeline.sources import Source
+from ctcasr.pipeline.sources import AudioSource
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-OnError = Callable[[CtcasrError], None]
+type OnError = Callable[[CtcasrError], None]
 
-_RECORDINGS_AHEAD = 8  # for each thread, so that one slow clip does not leave the others idle
+_RECORDINGS_AHEAD = 8
+"""This many recordings are started early for each thread, so that a slow one does not leave others idle."""
 
 
 @dataclass(frozen=True)
 class Job[Part, Result]:
-    """`process` runs on each piece. `join` gets a source and its parts, in order and as they are made."""
+    """`process` runs on each chunk. `join` gets a source and those results, in order and as they are made."""
 
     sample_rate: int
     process: Callable[[Chunk], Part]
-    join: Callable[[Source, Parts[Part]], Result]
+    join: Callable[[AudioSource, ChunkResults[Part]], Result]
+    packs_chunks: bool = False
+    """Whether the chunks are those of `chunks.packed`."""
 
 
-def run[Part, Result](
-    job: Job[Part, Result], sources: Sequence[Source], threads: int, on_error: OnError | None = None
-) -> Iterator[Result]:
-    """Yield a result for each source. A source that fails raises, or else goes to `on_error`.
+class ChunkResults[Part]:
+    """What a job makes of each chunk of one recording. Iterate once."""
 
-    Readers decode and cut several recordings at once, and hand the pieces to one shared set of workers.
-    So one long file and many short ones both fill the cores.
-    """
-    workers, readers = _BoundedPool(threads), ThreadPoolExecutor(threads + 1)
-    waiting: deque[Future[Result]] = deque()
-    with progress.task("Listening", sum(source.weight for source in sources)) as advance:
+    def __init__(self, chunker: Chunker, futures: Iterable[Future[Part]]) -> None:
+        self._chunker, self._futures = chunker, futures
+        self.loudness = chunker.loudness
+
+    @property
+    def seconds(self) -> float:
+        """After the last result, this is the length of the recording."""
+        return self._chunker.seconds
+
+    def __iter__(self) -> Iterator[Part]:
+        pending: deque[Future[Part]] = deque()
         try:
-            for source in sources:
-                waiting.append(readers.submit(_run_one, job, source, workers, advance))
-                if len(waiting) > _RECORDINGS_AHEAD * threads:
-                    yield from _outcome(waiting.popleft(), on_error)
-            while waiting:
-                yield from _outcome(waiting.popleft(), on_error)
+            for future in self._futures:
+                pending.append(future)
+                while pending and pending[0].done():
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
         finally:
-            readers.shutdown(wait=False, cancel_futures=True)
-            workers.stopped.set()
-            workers.shutdown(cancel_futures=True)
+            for future in pending:
+                future.cancel()
 
 
-def _outcome[Result](future: Future[Result], on_error: OnError | None) -> list[Result]:
-    try:
-        return [future.result()]
-    except CtcasrError as error:
-        if on_error is None:
-            raise
-        on_error(error)
-        return []
+class WorkerPool:
+    """Threads that process chunks for any number of recordings.
 
+    The queue is short, and the recordings take turns to add to it. A short recording therefore never waits
+    for the whole of a long one.
+    """
 
-class _BoundedPool(ThreadPoolExecutor):
     def __init__(self, threads: int) -> None:
-        super().__init__(threads)
-        self.stopped = Event()
+        self._executor = ThreadPoolExecutor(threads)
         self._room = Semaphore(2 * threads)
 
-    def submit_when_free(self, process: Callable[[Chunk], Part], piece: Chunk) -> Future[Part]:
+    def run[Part, Result](
+        self, job: Job[Part, Result], source: AudioSource, on_read: Callable[[float], None]
+    ) -> Result:
+        """Read a recording on the calling thread, and process its chunks in the pool.
+
+        `on_read` is told how many seconds have been read after each block. It may raise to stop the job.
+        """
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block in source.blocks(job.sample_rate):
+                yield block
+                on_read(chunker.seconds)
+
+        chunker = Chunker(blocks(), job.sample_rate)
+        chunks = packed(chunker, job.sample_rate) if job.packs_chunks else chunker
+        return job.join(source, ChunkResults(chunker, (self._submit(job.process, each) for each in chunks)))
+
+    def close(self) -> None:
+        """Drop the waiting chunks, and wait for those in progress."""
+        self._executor.shutdown(cancel_futures=True)
+
+    def _submit[Part](self, process: Callable[[Chunk], Part], chunk: Chunk) -> Future[Part]:
         self._room.acquire()
         try:
-            future = self.submit(process, piece)
-        except RuntimeError:  # shut down: the other waiting readers must learn of it too
+            future = self._executor.submit(process, chunk)
+        except RuntimeError:  # The pool is closed, and the other waiting recordings must learn that too.
             self._room.release()
             raise
         future.add_done_callback(lambda _: self._room.release())
         return future
 
 
-class Parts[Part]:
-    """What `process` makes of each piece of one recording. Iterate once."""
-
-    def __init__(self, pieces: Chunker, submit: Callable[[Chunk], Future[Part]]) -> None:
-        self._pieces, self._submit = pieces, submit
-        self.loudness = pieces.loudness
-
-    @property
-    def seconds(self) -> float:
-        """After the last part, the length of the recording."""
-        return self._pieces.seconds
-
-    def __iter__(self) -> Iterator[Part]:
-        pending: deque[Future[Part]] = deque()
-        for piece in self._pieces:
-            pending.append(self._submit(piece))
-            while pending and pending[0].done():
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def run[Part, Result](
+    job: Job[Part, Result], sources: Sequence[AudioSource], threads: int, on_error: OnError | None = None
+) -> Iterator[Result]:
+    """Yield a job's result for each source. A source that fails raises, or else goes to `on_error`."""
+    return map_sources(
+        lambda pool, source, on_read: pool.run(job, source, on_read), sources, threads, on_error
+    )
 
 
-def _run_one[Part, Result](
-    job: Job[Part, Result], source: Source, workers: _BoundedPool, advance: progress.Advance
-) -> Result:
-    reported = 0.0
+def map_sources[Result](
+    task: Callable[[WorkerPool, AudioSource, Callable[[float], None]], Result],
+    sources: Sequence[AudioSource],
+    threads: int,
+    on_error: OnError | None = None,
+) -> Iterator[Result]:
+    """Yield `task(pool, source, on_read)` for each source, in order and with progress shown.
 
-    def blocks() -> Iterator[np.ndarray]:
-        nonlocal reported
-        for block in source.blocks(job.sample_rate):
-            if workers.stopped.is_set():
+    Several recordings are read at once into one pool, so one long file and many short ones both fill the
+    cores.
+    """
+    pool, readers, stopped = WorkerPool(threads), ThreadPoolExecutor(threads + 1), Event()
+
+    def attempt(source: AudioSource) -> Result | CtcasrError:
+        reported = 0.0
+
+        def on_read(seconds: float) -> None:
+            nonlocal reported
+            if stopped.is_set():
                 raise CancelledError
-            yield block
-            share = source.share(pieces.seconds)
-            advance((share - reported) * source.weight)
+            share = min(seconds / source.seconds, 1.0) if seconds and source.seconds > 0 else 0.0
+            advance((share - reported) * source.rough_seconds)
             reported = share
 
-    pieces = Chunker(blocks(), job.sample_rate)
-    try:
-        return job.join(source, Parts(pieces, partial(workers.submit_when_free, job.process)))
-    finally:
-        advance((1 - reported) * source.weight)
+        try:
+            return task(pool, source, on_read)
+        except CtcasrError as error:
+            return error
+        finally:
+            advance((1 - reported) * source.rough_seconds)
+
+    with progress.task("Listening", sum(source.rough_seconds for source in sources)) as advance:
+        try:
+            for outcome in readers.map(attempt, sources, buffersize=_RECORDINGS_AHEAD * threads):
+                if not isinstance(outcome, CtcasrError):
+                    yield outcome
+                elif on_error:
+                    on_error(outcome)
+                else:
+                    raise outcome
+        finally:
+            stopped.set()
+            readers.shutdown(wait=False, cancel_futures=True)
+            pool.close()
+
+
+Parts = ChunkResults
