@@ -20,7 +20,7 @@ from ctcasr.models.load import Model, load_model
 from ctcasr.pipeline.emissions import emissions_job
 from ctcasr.pipeline.sources import Audio, Source, as_source
 from ctcasr.pipeline.transcription import Recognition, transcription_job
-from ctcasr.pipeline.workers import OnError, Result, run
+from ctcasr.pipeline.workers import OnError, run
 from ctcasr.search.results import Search
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class Recognizer:
 
         return self.map_log_probs(listed, recordings, on_error)
 
-    def map_log_probs(
+    def map_log_probs[Result](
         self,
         use: Callable[[Utterance, np.ndarray], Result],
         recordings: Iterable[Audio],

@@ -14,7 +14,7 @@ import numpy as np
 from ctcasr.core.errors import CtcasrError
 
 _HOP = 512
-"""Each spectrum covers twice this many samples. At 16 kHz that is 64 ms, which is long beside a leak's delay."""
+"""Each spectrum covers twice this many samples. At 16 kHz that is 64 ms, far more than a leak's delay."""
 _WINDOW = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP)).astype(np.float32)
 _DOMINANT = 2.0
 """A channel with this many times the power of another is taken to be the source of what both hold."""

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import replacing
+from ctcasr.core.hashing import file_stamp
 from ctcasr.core.nbest import NBest
 from ctcasr.core.outputs import check_output
 from ctcasr.core.types import Transcript, Utterance
 from ctcasr.formats.corpus_folder import AUDIO_SUFFIX, file_id
-from ctcasr.formats.provenance import Provenance, file_stamp
+from ctcasr.formats.provenance import Provenance
 from ctcasr.formats.writers import FORMATS, choose_format
 
 _UNSAFE_IN_A_NAME = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.')
@@ -111,7 +112,7 @@ def plan(
     several: bool,
     default: str = "txt",
 ) -> Destination:
-    """Settle what a format and an output's name mean. `several` is true for any batch, even of one recording."""
+    """Settle what a format and an output's name mean. `several` is true for a batch of any size."""
     path = None if output is None or output == "-" else Path(output)
     folder = path is not None and (str(output).endswith(("/", os.sep)) or path.is_dir())
     if path and not folder and AUDIO_SUFFIX.fullmatch(path.suffix):  # This is what `-o *.wav` would give.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ctcasr.core.files import write_text
+from ctcasr.core.hashing import file_sha256, file_stamp
 from ctcasr.core.types import Utterance
 
 FORMAT_VERSION = 1
@@ -21,7 +22,6 @@ class Provenance:
 
     def __init__(self, settings: str) -> None:
         self._settings = hashlib.sha256(settings.encode("utf-8", "surrogateescape")).hexdigest()
-        self._hashes: dict[tuple[Path, str], str] = {}
 
     def is_current(self, output: Path, utterance: Utterance) -> bool:
         """Whether the output exists, and was made from this very audio with these settings."""
@@ -30,8 +30,7 @@ class Provenance:
             if output.is_file() and record["job"] == self._job(utterance):
                 stamp = file_stamp(utterance.audio)
                 return stamp is not None and (
-                    stamp == record["audio_stamp"]
-                    or self._hash(utterance.audio, stamp) == record["audio_sha256"]
+                    stamp == record["audio_stamp"] or file_sha256(utterance.audio) == record["audio_sha256"]
                 )
         return False
 
@@ -45,7 +44,7 @@ class Provenance:
         A pipe, or a file that has changed since then, gets no record, and so is never taken as finished.
         """
         if stamp is not None and stamp == file_stamp(utterance.audio):
-            audio = {"audio_stamp": stamp, "audio_sha256": self._hash(utterance.audio, stamp)}
+            audio = {"audio_stamp": stamp, "audio_sha256": file_sha256(utterance.audio)}
             record = {"format_version": FORMAT_VERSION, "job": self._job(utterance), **audio}
             write_text(_record_path(output), json.dumps(record) + "\n", update=True)
 
@@ -57,23 +56,6 @@ class Provenance:
             "channel": utterance.channel,
         }
         return part | {"settings": self._settings}
-
-    def _hash(self, audio: Path, stamp: str) -> str:
-        if (audio, stamp) not in self._hashes:
-            with audio.open("rb") as file:
-                self._hashes[audio, stamp] = hashlib.file_digest(file, "sha256").hexdigest()
-        return self._hashes[audio, stamp]
-
-
-def file_stamp(path: Path) -> str | None:
-    """A text that changes whenever a regular file is changed or replaced, which spares hashing it again.
-
-    It includes the time of the last change to the inode, which a program cannot set back.
-    """
-    if not path.is_file():
-        return None
-    status = path.stat()
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def _record_path(output: Path) -> Path:

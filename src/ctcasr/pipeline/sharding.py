@@ -21,7 +21,7 @@ class Shard(NamedTuple):
 
 
 def current_shard(inputs: Sequence[Path]) -> Shard:
-    """This process's share, from the variables that its launcher sets. An array task may itself run torchrun."""
+    """This process's share, from its launcher's variables. An array task may itself run torchrun."""
     # A batch script has SLURM_PROCID too, but only srun sets the number of a step's tasks.
     process = _shard("RANK", "WORLD_SIZE") or _shard("SLURM_PROCID", "SLURM_STEP_NUM_TASKS") or Shard()
     return process.within(_array_task(inputs))

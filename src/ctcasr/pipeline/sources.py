@@ -130,7 +130,7 @@ def _as_array(audio: object) -> np.ndarray:
         samples = np.asarray(None)
     if samples.dtype.kind not in "fiu" or not samples.ndim:
         raise CtcasrError(
-            f"Audio is one path, a file's bytes, an open binary file or an array of samples, not {audio!r:.80}."
+            f"Audio is one path, bytes, an open binary file or an array of samples, not {audio!r:.80}."
         )
     return samples
 
