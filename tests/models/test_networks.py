@@ -10,7 +10,8 @@ from ctcasr.core.errors import CtcasrError
 from ctcasr.models import int8, whisper
 from ctcasr.models.blstm import Bidirectional, Blstm, _mirror
 from ctcasr.models.config import ModelConfig, Shape
-from ctcasr.models.export import CALIBRATION, export
+from ctcasr.models.conversions import calibration_speech
+from ctcasr.models.export import export
 from ctcasr.models.front_ends import build_front_end
 from ctcasr.models.spectral import Pitch
 from ctcasr.models.store import write_model
@@ -19,9 +20,7 @@ from ctcasr.training.settings import PRESETS, Settings
 
 @pytest.fixture(scope="module")
 def speech():
-    from ctcasr.audio.read import read_audio
-
-    return read_audio(CALIBRATION, 16000)[5000:45000]
+    return calibration_speech()[5000:45000]
 
 
 @pytest.fixture
@@ -101,20 +100,20 @@ def test_int8_follows_torch_at_any_length(own_model, speech, monkeypatch, warnin
     assert [len(fast.log_probs(speech[:length])) for length in (0, 1)] == [0, 1]
 
 
-def test_a_front_end_with_nothing_to_quantise_converts_in_silence(capfd):
-    export(build_front_end(PRESETS["mel"][0]), {"sample_rate": 16000})
+def test_a_front_end_with_nothing_to_quantise_converts_in_silence(capfd, tmp_path):
+    export(build_front_end(PRESETS["mel"][0]), {}, np.asarray, tmp_path)
     assert capfd.readouterr().err == ""
 
 
 def test_the_cache_survives_damage_and_follows_the_weights(own_model, speech, tmp_path):
     first = ctcasr.load_model(own_model).log_probs(speech)
-    [cached] = (tmp_path / "cache/models").iterdir()
+    [cached] = (tmp_path / "cache/models").rglob("*.onnx")
     cached.write_bytes(cached.read_bytes()[:1000])
     assert np.array_equal(ctcasr.load_model(own_model).log_probs(speech), first)
     config = ModelConfig.read(own_model)
     write_model(own_model, config, Blstm(config))
     assert not np.allclose(ctcasr.load_model(own_model).log_probs(speech), first, atol=0.1)
-    assert len(list((tmp_path / "cache/models").iterdir())) == 1
+    assert len(list((tmp_path / "cache/models").rglob("*.onnx"))) == 1
 
 
 def test_a_transformers_checkpoint_gives_its_own_frames(tmp_path, speech, monkeypatch, warnings):

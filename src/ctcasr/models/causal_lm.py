@@ -9,25 +9,23 @@ import torch
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError
 from ctcasr.models import hub
-from ctcasr.models.transformers_folder import load_parts
+from ctcasr.models.transformers_folder import load_network, load_part
 
 _TOKENS_AT_ONCE = 512
-_FILES = ["*.json", "*.model", "merges.txt", "model*.safetensors"]
+_FILES = ["*.json", "*.model", "vocab.txt", "merges.txt", "model*.safetensors"]
 
 
 class CausalLm:
     def __init__(self, name: str | Path) -> None:
         folder = Path(name).expanduser()
         if not folder.is_dir():
-            folder = hub.download(str(name), _FILES, None, lambda found: any(found.glob("*.safetensors")))
-        remedy = "Give a causal LM such as gpt2."
-        self._model, self._tokenizer = load_parts(
-            name, folder, remedy, "AutoModelForCausalLM", "AutoTokenizer"
-        )
+            folder = hub.download(str(name), _FILES, None)
+        self._model = load_network(name, folder, "AutoModelForCausalLM")
+        self._tokenizer = load_part(name, folder, "AutoTokenizer")
         start = self._tokenizer.bos_token_id
         self._start = self._tokenizer.eos_token_id if start is None else start
         if self._start is None:
-            raise CtcasrError(f"{name} has no token that starts a text. {remedy}")
+            raise CtcasrError(f"{name} has no token that starts a text. Give a causal LM such as gpt2.")
         self._context = getattr(self._model.config, "max_position_embeddings", None) or 1024
 
     def log_probs(self, texts: Sequence[str]) -> np.ndarray:

@@ -1,43 +1,12 @@
 """The parts that conformers share, written as int8 ONNX straight from a checkpoint's tensors."""
 
-from pathlib import Path
-
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
-from ctcasr.core.errors import CtcasrError
-from ctcasr.models.onnx_graph import Affine, Graph, Value
-
-
-class Weights:
-    """The tensors of a checkpoint folder, read one at a time as float32."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._files = folder, {}
-        for path in folder.glob("model*.safetensors"):
-            try:
-                with safe_open(path, "numpy") as file:
-                    self._files |= dict.fromkeys(file.keys(), path)
-            except (OSError, SafetensorError):
-                raise CtcasrError(
-                    f"{path.resolve()} is damaged. Delete it and get the model again."
-                ) from None
-
-    def tensor(self, name: str) -> np.ndarray:
-        if name not in self._files:
-            raise CtcasrError(f"The weights in {self._folder} have no {name}. Get the model again.")
-        # A file that stayed open would keep every tensor that was read in memory.
-        with safe_open(self._files[name], "numpy") as file:
-            return file.get_tensor(name).astype(np.float32)
-
-    def layer(self, name: str, factor: float = 1.0) -> Affine:
-        """The weight and bias of a layer whose output is multiplied by `factor`."""
-        bias = self.tensor(f"{name}.bias") * factor if f"{name}.bias" in self._files else None
-        weight = self.tensor(f"{name}.weight") * factor
-        return weight[..., 0] if weight.ndim == 3 and weight.shape[2] == 1 else weight, bias
+from ctcasr.models.checkpoint import Checkpoint
+from ctcasr.models.onnx_graph import Graph, Value
 
 
-def feed_forward(graph: Graph, weights: Weights, block: str, number: int, x: Value) -> Value:
+def feed_forward(graph: Graph, weights: Checkpoint, block: str, number: int, x: Value) -> Value:
     """`x` plus half the output of the block's first or second feed-forward module."""
     norm, module = weights.layer(f"{block}.norm_feed_forward{number}"), f"{block}.feed_forward{number}"
     (inner,) = graph.normed_linears(x, norm, weights.layer(f"{module}.linear1"))
@@ -45,7 +14,7 @@ def feed_forward(graph: Graph, weights: Weights, block: str, number: int, x: Val
 
 
 def convolution(
-    graph: Graph, weights: Weights, block: str, pointwise: str, x: Value, stride: int = 1
+    graph: Graph, weights: Checkpoint, block: str, pointwise: str, x: Value, stride: int = 1
 ) -> Value:
     """The output of the block's convolution module, whose two `pointwise` layers are numbered 1 and 2."""
     module = f"{block}.conv"

@@ -1,21 +1,30 @@
 """The cache of networks that have been converted to int8 ONNX, and the sessions that run them."""
 
 import hashlib
+import json
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ctcasr.core.errors import log
-from ctcasr.core.files import cache_dir
+import numpy as np
+
+from ctcasr.core import progress
+from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.files import cache_dir, write_text
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 CACHE_FORMAT = 4
 GRAPH_FILE = "graph.onnx"
+_QUICK_TO_HASH = 2**24
+"""Bytes. The digest of a larger file is remembered."""
+
+type Metadata = dict[str, Any]
+"""What is stored with a graph as JSON, so that later runs need nothing else of the model."""
 
 
 def converted(name: str, stamp: str, convert: Callable[[Path], None]) -> InferenceSession:
@@ -36,6 +45,8 @@ def converted(name: str, stamp: str, convert: Callable[[Path], None]) -> Inferen
             if session := _open(folder):  # Another process converted it while this one waited.
                 return session
             shutil.rmtree(home)  # This also removes what a killed run left.
+            for old in home.parent.glob(f"{home.name}-*.onnx"):  # Cache format 3 had one file for each.
+                old.unlink()
             (unfinished := home / "unfinished").mkdir(parents=True)
             convert(unfinished)
             unfinished.rename(folder)
@@ -52,6 +63,48 @@ def _open(folder: Path) -> InferenceSession | None:
         with suppress(Exception):  # ONNX Runtime's errors share no base class. A damaged graph is made again.
             return onnx_session(folder / GRAPH_FILE)
     return None
+
+
+def preparing(title: str, steps: int | None = None) -> AbstractContextManager[progress.Advance]:
+    """Tell the user that a conversion starts, and show its progress."""
+    log.info("Preparing %s for this computer. This happens once.", title)
+    return progress.task("Preparing", steps)
+
+
+def calibration_speech(sample_rate: int = 16000) -> np.ndarray:
+    """Two sentences spoken by Flite, on which conversions measure the inputs of each layer."""
+    from ctcasr.audio.read import read_audio
+
+    return read_audio(Path(__file__).with_name("calibration.opus"), sample_rate)
+
+
+def metadata_of(session: InferenceSession) -> Metadata:
+    return json.loads(session.get_modelmeta().custom_metadata_map["ctcasr"])
+
+
+def content_digest(path: Path) -> str:
+    """The SHA-256 of a file.
+
+    That of a large file is remembered with its inode and its time of last change. Unlike the modification
+    date, that time cannot be set or copied. Windows has no such time, so the file's end is compared too.
+    """
+    try:
+        with path.open("rb") as file:
+            status = path.stat()
+            if status.st_size <= _QUICK_TO_HASH:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(-4096, 2)
+            state = digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, file.read())
+            record = cache_dir() / "models" / f"{digest(str(path.resolve()))}.sha256"
+            with suppress(OSError, ValueError, KeyError):
+                return json.loads(record.read_bytes())[state]
+            file.seek(0)
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise CtcasrError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+    with suppress(CtcasrError):
+        write_text(record, json.dumps({state: checksum}))
+    return checksum
 
 
 def digest(*parts: object) -> str:

@@ -3,28 +3,33 @@
 The two halves are converted and loaded separately, so the lower half can serve alone as a front end.
 """
 
-import json
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ctcasr.core import progress
-from ctcasr.core.errors import log
-from ctcasr.models import hub
-from ctcasr.models.conversions import converted
+from ctcasr.core.alphabet import Alphabet
+from ctcasr.core.types import Frames
+from ctcasr.models.checkpoint import Checkpoint
+from ctcasr.models.conversions import calibration_speech, converted, metadata_of
+from ctcasr.models.device import uses_int8
+from ctcasr.models.mel import htk_filters, mel_power
+from ctcasr.models.model import Model
+from ctcasr.models.spec import NAMED_MODELS, ModelSpec
+from ctcasr.models.torch_modules import in_torch
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-REPOSITORY = "ibm-granite/granite-speech-5.0-470m-turboctc"
-REVISION = "b8e0718e5b6d70b2e079add8a07c7689c95b89f1"
+GRANITE = NAMED_MODELS["granite"]
+REPOSITORY, REVISION = str(GRANITE.source), GRANITE.revision
 SAMPLE_RATE = 16000
 FRAME_SAMPLES = 1280
 TOP_PIECES = 32
-_HOP, _WINDOW, _FFT_SIZE = 160, 400, 512
+_HOP, _WINDOW, _BANDS = 160, 400, 80
+_SETTINGS = {"subsample_layers": [0, 1], "num_mel_bins": _BANDS, "delta_win_length": 3, "logmel_floor_db": 8}
+"""What this module takes for granted about a checkpoint."""
 
 
 class Middle(NamedTuple):
@@ -38,78 +43,70 @@ class Middle(NamedTuple):
     """Those pieces' probabilities."""
 
 
+def load(spec: ModelSpec, device: str) -> Model:
+    if uses_int8(device):
+        lower = lower_half(device, spec)
+        upper = _upper_session(lower, spec)
+        vocabulary = metadata_of(upper)
+
+        def network(samples: np.ndarray) -> Frames:
+            return Frames(*upper.run(None, lower(samples)._asdict()))
+    else:
+        from ctcasr.models.granite_torch import Whole
+
+        vocabulary = Checkpoint(spec, _SETTINGS).vocabulary()
+        module = in_torch(Whole(spec), vocabulary, device)
+
+        def network(samples: np.ndarray) -> Frames:
+            return Frames(*module.run(features(samples)))
+
+    alphabet = Alphabet.from_tokens(vocabulary["tokens"], vocabulary["blank"])
+    return Model(spec, alphabet, SAMPLE_RATE, FRAME_SAMPLES, network)
+
+
 def download() -> Path:
-    files = ["config.json", "tokenizer.json", "model.safetensors"]
-    return hub.download(
-        REPOSITORY, files, REVISION, lambda found: all((found / name).exists() for name in files)
-    )
+    return GRANITE.folder()
 
 
-def features(samples: np.ndarray, bands: int = 80) -> np.ndarray:
+def features(samples: np.ndarray) -> np.ndarray:
     """Log-mel bands and their deltas, two frames to a row, as transformers' extractor gives them."""
     frames = (len(samples) // _HOP + 1) // 2 * 2
     samples = np.pad(samples, (0, max(0, (frames - 1) * _HOP + 1 - len(samples))))
-    padded = np.pad(samples.astype(np.float32, copy=False), _WINDOW // 2, "reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::_HOP][:frames]
-    spectrum = np.fft.rfft(windows * np.hanning(_WINDOW + 1)[:-1].astype(np.float32), _FFT_SIZE)
-    power = np.square(spectrum.real) + np.square(spectrum.imag)
-    logs = np.log10(np.maximum(np.einsum("tf,bf->tb", power, _htk_filters(bands)), 1e-10))
+    padded = np.pad(samples, _WINDOW // 2, "reflect")
+    power = mel_power(padded, np.hanning(_WINDOW + 1)[:-1], _HOP, htk_filters(_BANDS))[:frames]
+    logs = np.log10(np.maximum(power, 1e-10))
     logs = np.maximum(logs, logs.max() - 8) / 4 + 1
     around = np.pad(logs, ((1, 1), (0, 0)), "edge")
-    return np.hstack([logs, (around[2:] - around[:-2]) / 2]).reshape(-1, 4 * bands)
+    return np.hstack([logs, (around[2:] - around[:-2]) / 2]).reshape(-1, 4 * _BANDS)
 
 
-@cache
-def _htk_filters(bands: int) -> np.ndarray:
-    edges = 700 * (np.geomspace(1, 1 + SAMPLE_RATE / 2 / 700, bands + 2) - 1)
-    hertz = np.fft.rfftfreq(_FFT_SIZE, 1 / SAMPLE_RATE)
-    return np.array(
-        [np.interp(hertz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)], np.float32
-    )
+def lower_half(device: str = "cpu", spec: ModelSpec = GRANITE) -> Callable[[np.ndarray], Middle]:
+    """The function from 16 kHz samples to `Middle`, with a frame for each `FRAME_SAMPLES` of them."""
+    if not uses_int8(device):
+        from ctcasr.models.granite_torch import LowerHalf
 
+        module = in_torch(LowerHalf(spec, TOP_PIECES), {}, device)
+        return lambda samples: Middle(*module.run(features(samples)))
 
-def _config(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "config.json").read_bytes())["encoder_config"]
-
-
-def _speech() -> np.ndarray:
-    from ctcasr.audio.read import read_audio
-
-    return read_audio(Path(__file__).with_name("calibration.opus"), SAMPLE_RATE)
-
-
-def lower_half() -> Callable[[np.ndarray], Middle]:
-    """The function from 16 kHz samples to `Middle`, with `len(samples) // 1280` frames or one more."""
-
-    def convert(target: Path) -> None:
-        from ctcasr.models.conformer import Weights
+    def convert(folder: Path) -> None:
         from ctcasr.models.granite_graph import write_lower
 
-        folder = download()
-        config = _config(folder)
-        with _preparing("first", config) as advance:
-            write_lower(target, Weights(folder), config, features(_speech()), TOP_PIECES, advance)
+        write_lower(folder, Checkpoint(spec, _SETTINGS), features(calibration_speech()), TOP_PIECES)
 
-    session: InferenceSession = converted(f"{REPOSITORY} lower", REVISION, convert)
+    session = converted(f"{spec.source} lower", spec.fingerprint(), convert)
     return lambda samples: Middle(*session.run(None, {"features": features(samples)}))
 
 
 def upper_half(lower: Callable[[np.ndarray], Middle]) -> Callable[[Middle], np.ndarray]:
-    """The function from what `lower` gives to the final log-probabilities, frames by pieces."""
-
-    def convert(target: Path) -> None:
-        from ctcasr.models.conformer import Weights
-        from ctcasr.models.granite_graph import write_upper
-
-        folder = download()
-        config = _config(folder)
-        with _preparing("second", config) as advance:
-            write_upper(target, Weights(folder), config, lower(_speech())._asdict(), advance)
-
-    session = converted(f"{REPOSITORY} upper", REVISION, convert)
+    """The function from what `lower` gives to the final log-probabilities, in int8 on the CPU."""
+    session = _upper_session(lower, GRANITE)
     return lambda middle: session.run(None, middle._asdict())[0]
 
 
-def _preparing(half: str, config: dict[str, Any]) -> Any:
-    log.info("Preparing the %s half of Granite for this computer. This happens once.", half)
-    return progress.task("Preparing", config["num_hidden_layers"] // 2)
+def _upper_session(lower: Callable[[np.ndarray], Middle], spec: ModelSpec) -> InferenceSession:
+    def convert(folder: Path) -> None:
+        from ctcasr.models.granite_graph import write_upper
+
+        write_upper(folder, Checkpoint(spec, _SETTINGS), lower(calibration_speech())._asdict())
+
+    return converted(f"{spec.source} upper half", spec.fingerprint(), convert)

@@ -4,6 +4,7 @@ Each operator is run on an example as it is added. So the builder knows how larg
 product is on real speech, which it needs to quantise the product, and it holds one layer's weights at a time.
 """
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-from ctcasr.models.conversions import GRAPH_FILE, onnx_session
+from ctcasr.models.checkpoint import Affine
+from ctcasr.models.conversions import GRAPH_FILE, Metadata, onnx_session
 
 _WEIGHTS_FILE = "weights.bin"
 _OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
@@ -25,8 +27,6 @@ _LARGEST_INLINE = 1024
 """Bytes. Larger constants go to the weights file, which ONNX Runtime maps into memory."""
 
 type Attribute = int | float | str | Sequence[int]
-type Affine = tuple[np.ndarray, np.ndarray | None]
-"""A layer's weight, outputs by inputs as torch stores it, and its bias."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +90,13 @@ class Graph:
         alone = _model([node], list(given.values()), [onnx.ValueInfoProto(name=name) for name in names], [])
         examples = {name: x.example for name, x in given.items()}
         results = onnx_session(alone.SerializeToString(), optimise=False).run(None, examples)
-        return list(map(Value, names, results))
+        return list(map(Value, names, results, strict=True))
 
-    def save(self, **outputs: Value) -> None:
+    def save(self, metadata: Metadata | None = None, /, **outputs: Value) -> None:
         self._nodes += [helper.make_node("Identity", [x.name], [name]) for name, x in outputs.items()]
         declared = [_declaration(Value(name, x.example)) for name, x in outputs.items()]
         model = _model(self._nodes, self._inputs, declared, self._constants)
+        helper.set_model_props(model, {"ctcasr": json.dumps(metadata)})
         (self._folder / GRAPH_FILE).write_bytes(model.SerializeToString())
 
     def silu(self, x: Value) -> Value:

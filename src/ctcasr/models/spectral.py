@@ -5,16 +5,7 @@ import math
 import torch
 from torch import nn
 
-
-def slaney_filters(bands: int, fft_size: int, sample_rate: int) -> torch.Tensor:
-    """Triangles of equal area on Slaney's scale (linear below 1 kHz, logarithmic above): bins by bands."""
-    step = math.log(6.4) / 27
-    mels = torch.linspace(0, 15 + math.log(sample_rate / 2000) / step, bands + 2, dtype=torch.float64)
-    edges = torch.where(mels < 15, mels * 200 / 3, 1000 * torch.exp((mels - 15) * step))
-    low, middle, high = edges[:-2], edges[1:-1], edges[2:]
-    hertz = torch.linspace(0, sample_rate / 2, fft_size // 2 + 1, dtype=torch.float64)[:, None]
-    triangles = torch.minimum((hertz - low) / (middle - low), (high - hertz) / (high - middle)).clamp(min=0)
-    return (triangles * 2 / (high - low)).float()
+from ctcasr.models.mel import slaney_filters
 
 
 class PowerSpectrum(nn.Module):
@@ -37,7 +28,7 @@ class PowerSpectrum(nn.Module):
         angles *= 2 * math.pi / fft_size
         basis = (torch.cat([angles.cos(), angles.sin()]) * window).float()
         self.register_buffer("basis", basis[:, None], persistent=False)
-        filters = slaney_filters(bands, fft_size, sample_rate) if bands else None
+        filters = torch.tensor(slaney_filters(bands, fft_size, sample_rate).T.copy()) if bands else None
         self.register_buffer("filters", filters, persistent=False)
 
     def forward(self, samples: torch.Tensor) -> torch.Tensor:

@@ -1,14 +1,14 @@
 """CTC checkpoints in the format of transformers, as modules from samples to log-probabilities."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from ctcasr.models.runtime import Facts
+from ctcasr.models.conversions import Metadata
+from ctcasr.models.spec import ModelSpec
 from ctcasr.models.spectral import PowerSpectrum, standardise
-from ctcasr.models.transformers_folder import load_parts
+from ctcasr.models.transformers_folder import load_network, load_part
 
 
 class _Waveform(nn.Module):
@@ -67,16 +67,11 @@ class _Pretrained(nn.Module):
         return self.model(self.inputs(samples)[None]).logits[0].log_softmax(-1)
 
 
-def build(name: str, folder: Path) -> tuple[nn.Module, Facts]:
-    remedy = "Give a CTC checkpoint with safetensors weights and a tokenizer."
-    model, extractor, tokenizer = load_parts(
-        name,
-        folder,
-        remedy,
-        "AutoModelForCTC",
-        "AutoFeatureExtractor",
-        "AutoTokenizer",
-        attn_implementation="eager",
+def build(spec: ModelSpec) -> tuple[nn.Module, Metadata]:
+    name, folder = spec.name, spec.folder()
+    model = load_network(name, folder, "AutoModelForCTC", {"attn_implementation": "eager"})
+    extractor, tokenizer = (
+        load_part(name, folder, kind) for kind in ("AutoFeatureExtractor", "AutoTokenizer")
     )
     module = _Pretrained(extractor, model).eval()
     with torch.no_grad():
@@ -85,6 +80,7 @@ def build(name: str, folder: Path) -> tuple[nn.Module, Facts]:
     tokens = tokenizer.convert_ids_to_tokens(list(range(short.shape[1])))
     return module, {
         "tokens": [" " if token and token == delimiter else token or "" for token in tokens],
+        "notes": [],
         "blank": model.config.pad_token_id,
         "sample_rate": extractor.sampling_rate,
         "frame_samples": round(2 * extractor.sampling_rate / (len(long) - len(short))),

@@ -1,0 +1,31 @@
+"""Loads any CTC checkpoint that transformers can. Once one is converted, this needs neither it nor torch."""
+
+from typing import TYPE_CHECKING
+
+from ctcasr.core.alphabet import Alphabet
+from ctcasr.core.errors import log
+from ctcasr.core.types import Frames
+from ctcasr.models.conversions import Metadata
+from ctcasr.models.model import Model
+from ctcasr.models.spec import ModelSpec
+from ctcasr.models.torch_modules import load_module
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def load(spec: ModelSpec, device: str) -> Model:
+    def build() -> tuple[nn.Module, Metadata]:
+        from ctcasr.models import transformers_network
+
+        return transformers_network.build(spec)
+
+    # A checkpoint with an adapter for each language has a conversion for each.
+    name = f"{spec.source} {None if spec.languages else spec.language}"
+    module = load_module(name, spec.fingerprint(), build, device, title=spec.name)
+    metadata = module.metadata
+    for note in metadata["notes"]:
+        log.info("%s %s", spec.name, note)
+    alphabet = Alphabet.from_tokens(metadata["tokens"], metadata["blank"])
+    rates = metadata["sample_rate"], metadata["frame_samples"]
+    return Model(spec, alphabet, *rates, lambda samples: Frames(*module.run(samples)))
