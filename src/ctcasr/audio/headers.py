@@ -1,4 +1,4 @@
-"""Files whose header covers only their first part, of which libsndfile would silently drop the rest."""
+"""Recognising files whose header covers only their first part. libsndfile would silently drop the rest."""
 
 import os
 import re
@@ -11,7 +11,7 @@ _LONGEST_OGG_PAGE = 65_307
 
 
 def wav_outgrew_header(file: BinaryIO) -> bool:
-    """A recorder that is cut off, or passes 4 GB, leaves a length that ends in the middle of the samples."""
+    """Whether samples follow the declared length, as when a recorder was cut off or passed 4 GB."""
     total = file.seek(0, os.SEEK_END)
     file.seek(0)
     if file.read(12)[:4] not in (b"RIFF", b"RF64"):
@@ -39,7 +39,7 @@ def starts_a_chunk(data: bytes, room: int) -> bool:
 
 
 def ogg_is_chained(file: BinaryIO) -> bool:
-    """Recorded broadcasts and joined files end in another logical stream than they start in."""
+    """Whether the file ends in another logical stream than it starts in, as joined files do."""
     total = file.seek(0, os.SEEK_END)
     file.seek(0)
     first = file.read(18)

@@ -1,16 +1,16 @@
 """Any recording as mono float32 samples at a model's rate: whole, or in blocks of bounded size."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ctcasr.audio.containers import BLOCK_SAMPLES, AudioFile, Recording, audio_name, open_recording
-from ctcasr.core.errors import CtcasrError, log
+from ctcasr.audio.containers import AudioFile, audio_name, open_recording
+from ctcasr.audio.mixing import mix
+from ctcasr.audio.recording import BLOCK_SAMPLES, Recording
+from ctcasr.core.errors import CtcasrError
 
 _RATES = range(1_000, 768_001)
-_CANCELLED = 0.02
-"""A mix with less than this share of the power of unrelated channels' mix has cancelled itself."""
 
 
 def read_audio(
@@ -43,7 +43,14 @@ def read_blocks(
     name = audio_name(audio, name)
     with open_recording(audio, start, name) as recording:
         blocks = _between(recording, start, end, name)
-        yield from to_model_input(blocks, recording.rate, sample_rate, channel=channel, name=name)
+        yield from to_model_input(
+            blocks,
+            recording.rate,
+            sample_rate,
+            channel=channel,
+            name=name,
+            loudspeakers=recording.loudspeakers,
+        )
 
 
 def read_channels(
@@ -57,7 +64,8 @@ def read_channels(
     """Every channel, resampled and not mixed, as blocks of frames by channels."""
     name = audio_name(audio, name)
     with open_recording(audio, start, name) as recording:
-        yield from resample(_between(recording, start, end, name), recording.rate, sample_rate, name=name)
+        blocks = _finite(_between(recording, start, end, name), name)
+        yield from resample(blocks, recording.rate, sample_rate, name=name)
 
 
 def probe(audio: AudioFile, *, name: str | None = None) -> tuple[int, float | None]:
@@ -82,18 +90,25 @@ def array_blocks(samples: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def to_model_input(
-    blocks: Iterable[np.ndarray], rate: int, sample_rate: int, *, channel: int | None = None, name: str
+    blocks: Iterable[np.ndarray],
+    rate: int,
+    sample_rate: int,
+    *,
+    channel: int | None = None,
+    name: str,
+    loudspeakers: Sequence[str] = (),
 ) -> Iterator[np.ndarray]:
     """Mix and resample blocks of frames by channels. Messages call their source `name`."""
-    return resample(_mono(blocks, channel, name), rate, sample_rate, name=name)
+    blocks = _finite(blocks, name)
+    mono = mix(blocks, rate, name, loudspeakers) if channel is None else _one_channel(blocks, channel, name)
+    return resample(mono, rate, sample_rate, name=name)
 
 
 def resample(blocks: Iterable[np.ndarray], rate: int, sample_rate: int, *, name: str) -> Iterator[np.ndarray]:
     """Convert blocks of mono samples, or of frames by channels, from `rate` to `sample_rate`."""
     if rate not in _RATES:
         raise CtcasrError(f"{name} has a sample rate of {rate} Hz. Use {_RATES[0]} to {_RATES[-1]} Hz.")
-    finite = _finite(blocks, name)
-    return finite if rate == sample_rate else _resampled(finite, rate, sample_rate)
+    return iter(blocks) if rate == sample_rate else _resampled(blocks, rate, sample_rate)
 
 
 def _finite(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:
@@ -121,23 +136,12 @@ def _between(recording: Recording, start: float, end: float | None, name: str) -
         )
 
 
-def _mono(blocks: Iterable[np.ndarray], channel: int | None, name: str) -> Iterator[np.ndarray]:
-    warned = False
+def _one_channel(blocks: Iterable[np.ndarray], channel: int, name: str) -> Iterator[np.ndarray]:
     for block in blocks:
         channels = block.shape[1]
-        if channel is not None and not 0 <= channel < channels:
+        if not 0 <= channel < channels:
             raise CtcasrError(f"{name} has {channels} channel(s), so there is no channel {channel} (from 0).")
-        if channel is not None or channels == 1:
-            yield np.ascontiguousarray(block[:, channel or 0])
-            continue
-        rows = np.ascontiguousarray(block.T)
-        mix, powers = rows.mean(axis=0), np.einsum("ij,ij->i", rows, rows)
-        if np.einsum("i,i", mix, mix) < _CANCELLED * powers.sum() / channels**2:
-            if not warned:
-                log.warning("%s: the channels cancel each other, so only one is used.", name)
-            warned = True
-            mix = rows[np.argmax(powers >= powers.max() / 2)]
-        yield mix
+        yield np.ascontiguousarray(block[:, channel])
 
 
 def _resampled(blocks: Iterable[np.ndarray], rate: int, sample_rate: int) -> Iterator[np.ndarray]:
