@@ -14,6 +14,8 @@ from ctcasr.models.spec import DEFAULT_MODEL, NAMED_MODELS, ModelSpec, find_mode
 FAMILIES = {
     MODEL_TYPE: "blstm_model",
     "granite_speech5_ctc": "granite",
+    "parakeet_ctc": "parakeet",
+    "parakeet_tdt": "parakeet",
 }
 """For each `model_type` of a `config.json`, the module in this package with its `load(spec, device)`.
 
