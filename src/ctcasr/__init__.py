@@ -15,6 +15,7 @@ _HOMES = {
     "load_model": "models.load",
     "Decoder": "api.decoder",
     "score": "api.score",
+    "score_report": "api.score",
     "rescore": "api.rescore",
     "evaluate": "api.evaluate",
     "plot_labels": "api.plot",

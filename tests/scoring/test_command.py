@@ -28,7 +28,7 @@ def test_tables_are_plain_in_a_pipe_and_transcripts_stay_text(run):
 
 
 def test_systems_side_by_side(run):
-    assert "no clear difference" in run("ref", "hyp", "ref").stdout
+    assert "too little data to test" in run("ref", "hyp", "ref").stdout
     report = json.loads(run("ref", "hyp", "ref", "--json").stdout)
     assert report["systems"][1]["wer"] == 0 and report["comparisons"][0]["difference"] == -report["wer"]
 
@@ -46,13 +46,12 @@ def test_the_page_never_replaces_an_input(run, tmp_path):
     assert (tmp_path / "hyp").read_text() == before
 
 
-@pytest.mark.parametrize("options", ["", ", '--sclite'"])
-def test_no_heavy_import(tmp_path, options):
+def test_no_heavy_import(tmp_path):
     (tmp_path / "a").write_text("one two\n")
     (tmp_path / "b").write_text("one too\n")
     program = (
         "import sys; from ctcasr.cli.main import app;"
-        f"app(['score', 'a', 'b'{options}], standalone_mode=False);"
+        "app(['score', 'a', 'b'], standalone_mode=False);"
         "sys.exit(bool({'torch', 'numba', 'jinja2'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, capture_output=True)

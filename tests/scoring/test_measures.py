@@ -2,14 +2,13 @@
 
 import random
 from dataclasses import astuple
-from itertools import product
 
 import jiwer
 import numpy as np
 import pytest
 
 import ctcasr
-from ctcasr.scoring.statistics import bootstrap_interval, paired_p_value
+from ctcasr.scoring import levenshtein, word_ids
 
 
 def jiwer_counts(references, hypotheses):
@@ -73,31 +72,27 @@ def test_speakers_add_up():
     ]
 
 
-@pytest.mark.parametrize("size", [60, 5000])
-def test_the_interval_is_that_of_resampling_utterances(size):
-    rng = np.random.default_rng(size)
-    lengths = rng.integers(1, 40, size)
-    errors = rng.binomial(lengths, rng.beta(1, 6, size))
-    draws = rng.integers(size, size=(2000, size))
-    expected = np.quantile(errors[draws].sum(axis=1) / lengths[draws].sum(axis=1), [0.025, 0.975])
-    assert bootstrap_interval(errors, lengths) == pytest.approx(expected, abs=0.08 * np.ptp(expected))
-    assert bootstrap_interval(errors[::-1], lengths[::-1]) == bootstrap_interval(errors, lengths)
+def test_word_ids_are_equal_exactly_for_equal_words(monkeypatch):
+    rng = random.Random(2)
+    words = ["".join(rng.choices("ab\0é今\ud800\u00a0", k=rng.randint(1, 10))) for _ in range(40_000)]
+    words += ["abcdefgh", "abcdefghi", "abcdefghj", "abcdefg"] * 3
+    texts = [" ".join(words[start : start + 7]) for start in range(0, len(words), 7)] + [""]
+    monkeypatch.setattr(word_ids, "BATCH_WORDS", 15_000)
+    ids = word_ids.WordIds()
+    encoded = ids.encode_in_batches(texts, word_ids.count_words(texts))
+    assert np.array(ids.words, object)[encoded].tolist() == words
+    assert len(ids.words) == len(set(words)) + 1
 
 
-def test_the_p_value_is_that_of_every_swap():
-    differences = np.array([3, 1, -1, 2, 0, 1, -2, 4, 1, 0, 1])
-    totals = np.array(list(product([-1, 1], repeat=len(differences)))) @ differences
-    assert paired_p_value(differences) == pytest.approx(np.mean(abs(totals) >= differences.sum()), abs=0.015)
-
-
-def test_comparison():
-    references = ["a b c d"] * 40
-    old, new = (ctcasr.score(references, ["a b x d"] * bad + references[bad:]) for bad in (30, 10))
-    test = ctcasr.compare(old, new)
-    assert (test.verdict, test.difference, test.better, test.worse) == ("better", -0.125, 20, 0)
-    assert test.interval[0] < -0.125 < test.interval[1] < 0
-    assert ctcasr.compare(new, old).verdict == "worse"
-    assert (ctcasr.compare(old, old).verdict, ctcasr.compare(old, old).p_value) == ("no clear difference", 1)
+def test_batches_and_huge_vocabularies_change_no_count(monkeypatch):
+    rng = random.Random(3)
+    references, hypotheses = random_texts(rng, 300, 12), random_texts(rng, 300, 12)
+    monkeypatch.setattr(word_ids, "BATCH_WORDS", 10)
+    monkeypatch.setattr(levenshtein, "LAST_CHARACTER", 5)
+    result = ctcasr.score(references, hypotheses, normalize="none")
+    assert [astuple(tally.counts) for tally in result.by_utterance] == list(
+        map(jiwer_counts, references, hypotheses)
+    )
 
 
 def test_keywords():

@@ -55,13 +55,13 @@ def test_filters(show):
     assert listed(page) == ["bob-1"]
     page.click("#kinds >> text=Homophone")
     assert listed(page) == ["ann-1"] and page.locator(".chosen bdi").all_text_contents() == ["to", "two"]
-    page.click("#speakers >> text=ann")
+    page.click(".groups >> text=ann")
     assert listed(page) == ["ann-1", "ann-2"]
 
 
 def test_two_systems(show):
     page = show(ctcasr.score(SAID, OLD), ctcasr.score(SAID, NEW))
-    assert "no clear difference" in page.inner_text(".verdict")
+    assert "too little data to test" in page.inner_text(".verdict")
     for order, expected in ("worse", "bob-1"), ("better", "ann-1"):
         page.select_option("[name=order]", order)
         assert listed(page) == [expected] and page.locator(".words").count() == 2

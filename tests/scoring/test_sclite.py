@@ -10,7 +10,7 @@ from dataclasses import astuple
 import pytest
 
 import ctcasr
-from ctcasr.scoring import sclite, sclite_kernel, sclite_networks, sclite_plain
+from ctcasr.scoring import sclite, sclite_kernel
 
 FLAGS = {
     "-D": "optional_words",
@@ -160,8 +160,7 @@ def test_blocks_and_bands_change_nothing(monkeypatch, branching):
     hypotheses[::2] = [random_text(rng, "abcde", branching) for _ in range(50)]
     whole = columns(references, hypotheses)
     monkeypatch.setattr(sclite_kernel, "MAX_CELLS", 10)
-    monkeypatch.setattr(sclite_networks, "LONG", 1)
-    monkeypatch.setattr(sclite, "LONGEST_PLAIN", -1)
+    monkeypatch.setattr(sclite, "LONG", 1)
     assert columns(references, hypotheses) == whole
 
 
@@ -192,19 +191,8 @@ def test_a_normalisation_keeps_the_markup():
 
 
 def test_flags_need_sclite():
-    with pytest.raises(ctcasr.CtcasrError, match="--sclite"):
+    with pytest.raises(ctcasr.CtcasrError, match="sclite=True"):
         ctcasr.score("a", "a", optional_words=True)
-
-
-@pytest.mark.parametrize("normalize", ["none", "basic"])
-def test_the_short_way_gives_the_kernels_alignment(monkeypatch, normalize):
-    rng = random.Random(4)
-    words = ["a", "b", "c", "A", "é", "É", "(a)", "a-", "a,", "\t"] * 30 + ["a;b", "@", "\u00a0", "\x1c"]
-    texts = [" ".join(rng.choices(words, k=rng.choice([0, 1, 3, 9, 40]))) for _ in range(4000)]
-    monkeypatch.setattr(sclite_plain, "BATCH_CELLS", 100_000)
-    mixed = columns(texts[::2], texts[1::2], normalize=normalize)
-    monkeypatch.setattr(sclite, "LONGEST_PLAIN", -1)
-    assert columns(texts[::2], texts[1::2], normalize=normalize) == mixed
 
 
 def test_espnets_published_counts(shared_data):

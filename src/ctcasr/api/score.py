@@ -1,88 +1,157 @@
 """Score hypotheses against references."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.core.files import read_text
-from ctcasr.formats.transcripts.model import Transcripts
-from ctcasr.formats.transcripts.pairing import pair
-from ctcasr.formats.transcripts.read import read_transcripts
+from ctcasr.core.files import read_text, write_text
+from ctcasr.core.outputs import guarding_inputs
+from ctcasr.formats.pairing import pair
+from ctcasr.formats.transcript_reader import Transcripts, read_transcripts
 from ctcasr.scoring.keywords import Keywords
 from ctcasr.scoring.options import ScoreOptions
-from ctcasr.scoring.result import Score
-from ctcasr.scoring.scorer import align_texts
+from ctcasr.scoring.report import Report, report
+from ctcasr.scoring.result import Score, align_texts
 from ctcasr.text.normalize import normalize_basic_batch
 
-Texts = str | Iterable[str] | Mapping[str, str] | PathLike[str] | Transcripts
-Words = str | PathLike[str] | Iterable[str]
+type Texts = str | Iterable[str] | Mapping[str, str] | PathLike[str] | Transcripts
+"""One text, a list of texts, a dict of texts by id, or the `Path` of a file or a corpus."""
+type Words = str | PathLike[str] | Iterable[str]
+"""The path of a word list, or the words themselves."""
 
 
-def score(
-    references: Texts,
-    hypotheses: Texts,
-    *,
-    lexicon: Words | None = None,
-    lm: str | PathLike[str] | None = None,
-    keywords: Words | None = None,
-    join: bool = False,
-    encoding: str = "utf-8",
-    **options: Any,
-) -> Score:
+class ScoreArguments(TypedDict, total=False):
+    """The options of `score` and `score_report`."""
+
+    normalize: str | None
+    """`none`, `basic`, `english` or `whisper`. The default is `basic`, and with `sclite` it is `none`."""
+    by: str | Iterable[str]
+    """Columns of the reference, such as `accent`. Each of their values gets its own rates."""
+    keywords: Words | None
+    lexicon: Words | None
+    """The recogniser's vocabulary, for the kinds of error."""
+    lm: str | PathLike[str] | None
+    """The recogniser's language model, which gives its vocabulary if there is no `lexicon`."""
+    join: bool
+    """Score each side as one text."""
+    format: str | None
+    """The format of every file, or two with a comma between: the reference's and the hypotheses'."""
+    encoding: str
+    sclite: bool
+    """Count as NIST's sclite does. The remaining options are its flags."""
+    optional_words: bool
+    fragments: bool
+    case_sensitive: bool
+    characters: bool
+    keep_ascii_words: bool
+    drop_hyphens: bool
+    overlap_only: bool
+
+
+def score(references: Texts, hypotheses: Texts, **options: Unpack[ScoreArguments]) -> Score:
     """Error rates, alignments and kinds of error.
 
     Each side is one text, a list of texts, a dict of texts by id, or the `Path` of a file or a corpus.
-    `lexicon` and `lm` give the recogniser's vocabulary; `lexicon` and `keywords` are files or lists.
-    `join` scores each side as one text. `options` are the fields of `ScoreOptions`.
+    A `str` is always a text.
     """
-    return next(
-        score_each(references, [hypotheses], ScoreOptions(**options), lexicon, lm, keywords, join, encoding)
-    )
+    return _score_systems(references, [hypotheses], options)[1][0]
 
 
-def score_each(
+@guarding_inputs()
+def score_report(
     references: Texts,
-    systems: Iterable[Texts],
-    settings: ScoreOptions,
-    lexicon: Words | None,
-    lm: str | PathLike[str] | None,
-    keywords: Words | None,
-    join: bool,
-    encoding: str,
-) -> Iterator[Score]:
-    """`score` for several systems, with all that they share read once."""
-    reference, vocabulary = (
-        _transcripts(references, "reference", encoding),
-        _vocabulary(lexicon, lm, encoding),
-    )
-    phrases = None if keywords is None else _keywords(keywords, settings, encoding)
+    *systems: Texts,
+    html: str | PathLike[str] | None = None,
+    top: int = 5,
+    utterances: bool = False,
+    alignments: bool = False,
+    **options: Unpack[ScoreArguments],
+) -> Report:
+    """The object that `ctcasr score --json` prints. Each further system is tested against the first.
+
+    `html` names a web page to write as well. `top` limits the lists of confusions and worst utterances.
+    `utterances` adds each utterance's rates, and `alignments` each alignment that has errors.
+    """
+    if not systems:
+        raise CtcasrError("There is nothing to score. Give at least one system's hypotheses.")
+    if top < 0:
+        raise CtcasrError(f"`top` must be at least 0, not {top}.")
+    source, scores = _score_systems(references, systems, options)
+    if html is not None:
+        from ctcasr.scoring.page import render_page
+
+        write_text(Path(html), render_page(source, scores))
+    return report(scores, top, utterances, alignments)
+
+
+def _score_systems(
+    references: Texts, systems: Sequence[Texts], arguments: ScoreArguments
+) -> tuple[str, list[Score]]:
+    """The name of the reference, and each system's score. What the systems share is read once."""
+    options, encoding = _options(arguments), arguments.get("encoding", "utf-8")
+    formats = (arguments.get("format") or "").lower().replace(" ", "").split(",")
+    if len(formats) > 2:
+        raise CtcasrError("`format` takes one format, or two: the reference's and the hypotheses'.")
+    by = arguments.get("by") or ()
+    columns = [by] if isinstance(by, str) else list(by)
+    reference = _transcripts(references, "reference", encoding, formats[0])
+    vocabulary = _vocabulary(arguments.get("lexicon"), arguments.get("lm"), encoding)
+    keywords = _keywords(arguments.get("keywords"), options, encoding)
+    keep_markers = options.sclite or options.normalization == "none"
+    scores = []
     for texts in systems:
-        hypothesis = _transcripts(texts, "hypothesis", encoding)
-        pairs = pair(reference, hypothesis, join, settings.overlap_only)
-        aligned = align_texts(pairs.references, pairs.hypotheses, settings, pairs.markup)
-        yield Score(
-            hypothesis.source,
-            settings,
-            pairs.ids,
-            pairs.speakers,
-            aligned,
-            pairs.missing,
-            vocabulary,
-            phrases,
+        hypothesis = _transcripts(texts, "hypothesis", encoding, formats[-1])
+        pairs = pair(reference, hypothesis, arguments.get("join", False), options.overlap_only, keep_markers)
+        values = {column: _one_spelling(pairs.column(column)) for column in columns}
+        scores.append(
+            Score(
+                name=hypothesis.source,
+                options=options,
+                ids=pairs.ids,
+                speakers=pairs.speakers,
+                written=(pairs.references, pairs.hypotheses),
+                markup=pairs.markup,
+                alignment=align_texts(pairs.references, pairs.hypotheses, options, pairs.markup),
+                missing=pairs.missing,
+                vocabulary=vocabulary,
+                keyword_list=keywords,
+                columns=values,
+            )
         )
+    return reference.source, scores
 
 
-def _transcripts(texts: Texts, role: str, encoding: str) -> Transcripts:
+def _options(arguments: ScoreArguments) -> ScoreOptions:
+    if unknown := arguments.keys() - ScoreArguments.__optional_keys__:
+        known = ", ".join(sorted(ScoreArguments.__optional_keys__))
+        raise CtcasrError(f"Scoring has no option {min(unknown)!r}. Its options are {known}.")
+    names = {field.name for field in fields(ScoreOptions)}
+    return ScoreOptions(**{name: value for name, value in arguments.items() if name in names})  # type: ignore[arg-type]
+
+
+def _one_spelling(values: Sequence[str]) -> list[str]:
+    """Values that differ only in case or spaces are one group, which is named as it is first written."""
+    names: dict[str, str] = {}
+    tidy = {value: " ".join(value.split()) for value in values}
+    spellings = {value: names.setdefault(name.casefold(), name) for value, name in tidy.items()}
+    return list(map(spellings.__getitem__, values))
+
+
+def _transcripts(texts: Texts, role: str, encoding: str, format: str) -> Transcripts:
     if isinstance(texts, Transcripts):
         return texts
     if isinstance(texts, PathLike):
-        return read_transcripts(Path(texts), encoding, role)
+        return read_transcripts(Path(texts), encoding, role, format or None)
     if isinstance(texts, Mapping):
         ids, values = list(map(str, texts)), list(texts.values())
     else:
-        ids, values = None, [texts] if isinstance(texts, str) else list(texts)
+        ids, values = (
+            None,
+            list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts],
+        )
     if not all(isinstance(value, str) for value in values):
         odd = next(value for value in values if not isinstance(value, str))
         raise CtcasrError(f"Each {role} must be a string, but one is {odd!r:.80}. Use '' for an empty text.")
@@ -109,10 +178,12 @@ def _vocabulary(
     return {*normalized, *" ".join(normalized).split()}
 
 
-def _keywords(keywords: Words, options: ScoreOptions, encoding: str) -> Keywords:
+def _keywords(keywords: Words | None, options: ScoreOptions, encoding: str) -> Keywords | None:
+    if keywords is None:
+        return None
     if isinstance(keywords, str | PathLike):
         keywords = read_text(Path(keywords), encoding).split("\n")
-    phrases = [phrase.strip(' \t,;"') for phrase in keywords]  # as a spreadsheet saves one column
+    phrases = [phrase.strip(' \t,;"') for phrase in keywords]  # A spreadsheet may add these to one column.
     if not any(phrases):
-        raise CtcasrError("The list of --keywords is empty. Give one word or phrase a line.")
+        raise CtcasrError("The list of `keywords` is empty. Give one word or phrase a line.")
     return Keywords(align_texts(phrases, phrases, options).references)

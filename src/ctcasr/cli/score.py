@@ -3,17 +3,15 @@
 import gc
 import math
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from ctcasr.core.errors import CtcasrError, log
 
 
 def score(
-    context: Context,
     reference: Annotated[Path, Argument(metavar="REF", help="What was said: a file or a corpus.")],
     hypotheses: Annotated[list[Path], Argument(metavar="HYP...", help="What each system wrote.")],
     normalize: Annotated[
@@ -32,6 +30,10 @@ def score(
     ] = False,
     utterances: Annotated[bool, Option("--utterances", "-u", help="List each utterance's rates.")] = False,
     top: Annotated[int, Option(min=0, help="Rows of speakers, confusions and worst utterances.")] = 5,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Rates for each value of this column of the reference. Repeatable."),
+    ] = None,
     keywords: Annotated[
         Path | None, Option(metavar="FILE", help="Words or phrases, one a line, for a WER of their own.")
     ] = None,
@@ -45,9 +47,7 @@ def score(
     join: Annotated[bool, Option("--join", help="Score each file as one text.")] = False,
     format: Annotated[
         str | None,
-        Option(
-            help="kaldi, plain, trn, stm, ctm, json, csv, srt or vtt, for every file; or REF,HYP formats."
-        ),
+        Option(help="kaldi, plain, trn, stm, ctm, json, csv, srt, vtt or textgrid; or two, as REF,HYP."),
     ] = None,
     encoding: Annotated[str, Option(help="The encoding of every text file.")] = "utf-8",
     sclite: Annotated[
@@ -70,37 +70,45 @@ def score(
     """Word and character error rates, kinds of error, and whether one system beats another.
 
     Formats are recognised by content: `id text` lines, plain lines, trn, stm with ctm, JSON Lines, CSV, TSV,
-    SRT, VTT or a corpus folder.
+    SRT, VTT, TextGrid or a corpus folder.
 
     \b
     Examples:
       ctcasr score ref.txt hyp.txt
       ctcasr score corpus/ old.txt new.txt --html report.html
+      ctcasr score clips.csv hyp.txt --by accent --normalize english
       ctcasr score ref.stm hyp.ctm --sclite -D --fail-above 15%
     """
-    gc.disable()  # nothing here makes cycles, and looking for them takes a tenth of the time
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin as it starts
-    from ctcasr.api.score import score_each
-    from ctcasr.core.outputs import refuse_to_overwrite
-    from ctcasr.formats.transcripts.read import read_transcripts, transcript_files
-    from ctcasr.scoring.options import ScoreOptions
-    from ctcasr.scoring.report import report
+    # Scoring makes no reference cycles, and searching for them would take a tenth of its time.
+    gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle BLAS threads would spin while NumPy loads.
+    from ctcasr.api.score import score_report
 
     limit = None if fail_above is None else _rate(fail_above)
-    if html:
-        inputs = [path for path in (reference, *hypotheses, keywords, lexicon, lm) if path]
-        refuse_to_overwrite([html], (file for path in inputs for file in transcript_files(path)))
-    formats = (format or "").lower().split(",")
-    said = read_transcripts(reference, encoding, "reference", formats[0] or None)
-    settings = ScoreOptions(**{field.name: context.params[field.name] for field in fields(ScoreOptions)})
-    systems = (read_transcripts(path, encoding, "hypothesis", formats[-1] or None) for path in hypotheses)
-    scores = list(score_each(said, systems, settings, lexicon, lm, keywords, join, encoding))
-    if html:
-        from ctcasr.core.files import write_text
-        from ctcasr.scoring.page import render_page
-
-        write_text(html, render_page(str(reference), scores))
-    summary = report(scores, top, utterances, alignments)
+    summary = score_report(
+        reference,
+        *hypotheses,
+        html=html,
+        top=top,
+        utterances=utterances,
+        alignments=alignments,
+        normalize=normalize,
+        by=by or (),
+        keywords=keywords,
+        lexicon=lexicon,
+        lm=lm,
+        join=join,
+        format=format,
+        encoding=encoding,
+        sclite=sclite,
+        optional_words=optional_words,
+        fragments=fragments,
+        case_sensitive=case_sensitive,
+        characters=characters,
+        keep_ascii_words=keep_ascii_words,
+        drop_hyphens=drop_hyphens,
+        overlap_only=overlap_only,
+    )
     if as_json:
         import json
 
@@ -109,16 +117,19 @@ def score(
         from ctcasr.cli.score_tables import show
 
         show(summary, top)
-    gc.freeze()  # or the interpreter looks for them as it exits
+    gc.freeze()  # Otherwise the interpreter searches for cycles as it exits.
     if limit is not None:
-        worst = max(scores, key=lambda each: each.wer)
-        if worst.wer > limit:
-            raise CtcasrError(f"{worst.name} has a WER of {worst.wer:.2%}, above the limit of {limit:.2%}.")
+        name, wer = max(
+            ((each["hypothesis"], each["wer"]) for each in summary.get("systems", [summary])),
+            key=lambda system: system[1],
+        )
+        if wer > limit:
+            raise CtcasrError(f"{name} has a WER of {wer:.2%}, above the limit of {limit:.2%}.")
         log.info("The WER is within the limit of %.2f%%.", 100 * limit)
 
 
 def _rate(text: str) -> float:
-    """`0.12`, `12%` and `12` are one limit: nobody means a WER of 1200 %."""
+    """`0.12`, `12%` and `12` all give the same limit, since nobody means a WER of 1200 %."""
     try:
         number = float(text.replace(",", ".").strip().removesuffix("%"))
     except ValueError:

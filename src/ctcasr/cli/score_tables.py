@@ -8,12 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ctcasr.scoring.report import KIND_LABELS, Report, signature, worst_speakers
+from ctcasr.scoring.report import FEATURE_LABELS, KIND_LABELS, Breakdown, Report, breakdowns, signature
 
 BAR_WIDTH = 12
 PIPED_WIDTH = 120
 LONGEST_EXCERPT = 120
 """The most words shown of each of the worst utterances."""
+MOST_GROUPS = 50
+"""The most rows shown for a column that was asked for, unless `top` is larger."""
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)], "\ufffd")
 _COUNTS = {"Words": "words", "Sub": "substitutions", "Del": "deletions", "Ins": "insertions"}
 _RATES = {"WER": "wer", "CER": "cer", "SER": "ser"}
@@ -28,12 +30,16 @@ def show(report: Report, top: int) -> None:
     if len(systems) == 1:
         _headline(console, report)
         _kinds(console, report)
-        _speakers(console, report, top)
-        _confusions(console, report["confusions"])
     else:
-        _side_by_side(console, report, top)
+        _side_by_side(console, report)
+    for breakdown in breakdowns(report, max(top, MOST_GROUPS), top):
+        _breakdown(console, breakdown, len(systems))
+    if len(systems) == 1:
+        _confusions(console, report["confusions"])
     for system in systems:
         of = f" of {system['hypothesis']}" if len(systems) > 1 else ""
+        if "punctuation" in system:
+            _punctuation(console, system["punctuation"], of)
         if "keywords" in system:
             _keywords(console, system["keywords"], of, top)
         if "by_utterance" in system:
@@ -106,10 +112,30 @@ def _kinds(console: Console, system: Report) -> None:
     _table(console, ["Kind of error", "Errors", "Share", "", "Examples"], rows)
 
 
-def _speakers(console: Console, system: Report, top: int) -> None:
-    speakers, worst = system["by_speaker"], [speaker for speaker, _ in worst_speakers(system, top)]
-    heading = "Speaker" if len(worst) == len(speakers) else f"Worst of {len(speakers):,} speakers"
-    _table(console, [heading, *_RATES, *_COUNTS], [[speaker["id"], *_cells(speaker)] for speaker in worst])
+def _breakdown(console: Console, breakdown: Breakdown, systems: int) -> None:
+    """One system's groups get all their counts. Several systems get a WER each."""
+    heading = breakdown.column[:1].upper() + breakdown.column[1:]
+    if len(breakdown.rows) < breakdown.size:
+        heading += f" (worst of {breakdown.size:,})"
+    if systems > 1:
+        headers = [f"WER #{number}" for number in range(1, systems + 1)] + ["Words"]
+        cells = [[*(f"{each['wer']:.2%}" for each in row), f"{row[0]['words']:,}"] for row in breakdown.rows]
+    elif any(row[0].get("wer_interval") for row in breakdown.rows):
+        headers = [*_RATES, *_COUNTS, "95% interval"]
+        cells = [[*_cells(row[0]), _range(row[0]["wer_interval"])] for row in breakdown.rows]
+    else:
+        headers, cells = [*_RATES, *_COUNTS], [_cells(row[0]) for row in breakdown.rows]
+    rows = [[row[0]["id"] or "(empty)", *rest] for row, rest in zip(breakdown.rows, cells, strict=True)]
+    _table(console, [heading, *headers], rows)
+
+
+def _punctuation(console: Console, features: Report, of: str) -> None:
+    rates = ("precision", "recall", "f1")
+    rows = [
+        [FEATURE_LABELS[name], f"{row['in_reference']:,}", *(f"{row[rate]:.3f}" for rate in rates)]
+        for name, row in features.items()
+    ]
+    _table(console, [f"On correct words{of}", "In the reference", "Precision", "Recall", "F1"], rows)
 
 
 def _confusions(console: Console, confusions: list[Report]) -> None:
@@ -126,38 +152,36 @@ def _keywords(console: Console, keywords: Report, of: str, top: int) -> None:
     _table(console, ["Keyword", "Said", "Missed", "False alarms"], rows)
 
 
-def _side_by_side(console: Console, report: Report, top: int) -> None:
+def _side_by_side(console: Console, report: Report) -> None:
     systems = report["systems"]
-    letters = [f"#{number}" for number in range(1, len(systems) + 1)]
-    for letter, system in zip(letters, systems, strict=True):
-        console.print(_text(f"{letter} {system['hypothesis']}"), soft_wrap=True)
+    names = [f"#{number}" for number in range(1, len(systems) + 1)]
+    for name, system in zip(names, systems, strict=True):
+        console.print(_text(f"{name} {system['hypothesis']}"), soft_wrap=True)
     rows = [
-        [letter, *_cells(system), _range(system["wer_interval"])]
-        for letter, system in zip(letters, systems, strict=True)
+        [name, *_cells(system), _range(system["wer_interval"])]
+        for name, system in zip(names, systems, strict=True)
     ]
     _table(console, ["System", *_RATES, *_COUNTS, "95% interval"], rows)
     rows = [
         [
-            letter,
+            name,
             test["verdict"],
             f"{test['difference']:+.2%}",
             _range(test["interval"], "+"),
-            f"{test['p_value']:.4f}",
+            f"{test['p_value']:.4f}" if test["interval"] else "",
         ]
-        for letter, test in zip(letters[1:], report["comparisons"], strict=True)
+        for name, test in zip(names[1:], report["comparisons"], strict=True)
     ]
     _table(console, ["Against #1", "Verdict", "WER change", "95% interval", "p"], rows, left=2)
     rows = [
         [label, *(f"{each['error_types'][kind]:,}" for each in systems)]
         for kind, label in KIND_LABELS.items()
     ]
-    _table(console, ["Kind of error", *letters], rows)
-    rows = [[speaker["id"], *map("{:.2%}".format, rates)] for speaker, rates in worst_speakers(report, top)]
-    _table(console, ["WER of the worst speakers", *letters], rows)
+    _table(console, ["Kind of error", *names], rows)
 
 
 def _utterances(console: Console, utterances: list[Report], of: str) -> None:
-    """Padded by hand, because laying out a table of many thousand rows takes seconds."""
+    """These rows are padded by hand, because Rich takes seconds to lay out many thousands of them."""
     rows = [[f"Utterance{of}", *_RATES, *_COUNTS], *([row["id"], *_cells(row)] for row in utterances)]
     width = max(len(row[0]) for row in rows)
     lines = (

@@ -11,8 +11,8 @@ from ctcasr.rescoring.tables import Table
 from ctcasr.rescoring.tuning import FOLDS, fit, unseen_weights
 from ctcasr.rescoring.weights import spread
 from ctcasr.scoring.counts import error_rate
-from ctcasr.scoring.normalize import NORMALIZERS
 from ctcasr.scoring.options import ScoreOptions
+from ctcasr.text.normalize import NORMALIZERS
 
 
 def with_report(

@@ -1,34 +1,88 @@
-"""Word alignments of a whole test set. Only the errors are stored, since most words are right."""
+"""The word alignment of a whole test set. Only its errors are stored, since most words are right.
+
+Throughout this package, `said` is the reference's side and `heard` is the hypothesis's.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import repeat
+from dataclasses import dataclass, replace
 
 import numpy as np
-from rapidfuzz.distance import Editops, Levenshtein
+from rapidfuzz.distance import Indel
 from rapidfuzz.process import cpdist
 
 from ctcasr.scoring.counts import ErrorCounts
-from ctcasr.scoring.edits import Edits, word_numbers
-
-MANY_EDITS = 2048
-"""From here on RapidFuzz halves a problem whatever its hint, so a hint cannot move a tie."""
-MANY_CHARACTERS = 10_000
+from ctcasr.text.normalize import tidy_spaces
 
 
 @dataclass(frozen=True)
-class Alignment:
+class Edits:
+    """The substitutions, deletions and insertions. Each array but `words` has an item for each, in order."""
+
+    words: np.ndarray
+    """The words that `said` and `heard` index. The first is the empty string."""
+    utterances: np.ndarray
+    positions: np.ndarray
+    """The number of reference words before the error in its utterance."""
+    said: np.ndarray
+    """The reference word, or 0 for an insertion."""
+    heard: np.ndarray
+    """The hypothesis word, or 0 for a deletion."""
+
+    def compacted(self) -> Edits:
+        """The same errors with only the words that they use, in sorted order for the dictionary."""
+        used = np.zeros(len(self.words), bool)
+        used[0] = used[self.said] = used[self.heard] = True
+        words = self.words[used].tolist()
+        order = {word: rank for rank, word in enumerate(sorted(set(words)))}
+        ranks = np.zeros(len(used), int)
+        ranks[used] = list(map(order.__getitem__, words))
+        return replace(
+            self, words=np.array(list(order), object), said=ranks[self.said], heard=ranks[self.heard]
+        )
+
+    def __len__(self) -> int:
+        return len(self.said)
+
+    @property
+    def substituted(self) -> np.ndarray:
+        return (self.said != 0) & (self.heard != 0)
+
+    def follows(self) -> np.ndarray:
+        """Whether each error comes straight after the one before it, with no correct word between."""
+        follows = np.zeros(len(self), bool)
+        follows[1:] = (np.diff(self.utterances) == 0) & (np.diff(self.positions) == (self.said[:-1] != 0))
+        return follows
+
+    def commonest(self, chosen: np.ndarray, limit: int) -> list[tuple[int, int]]:
+        """The commonest word pairs among the chosen errors, each as its first index and its count."""
+        pairs = self.said[chosen] * len(self.words) + self.heard[chosen]
+        order = np.argsort(pairs)
+        starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+        first, times = np.minimum.reduceat(chosen[order], starts), np.diff(starts, append=len(pairs))
+        best = np.argsort(first - times * len(self))[:limit]
+        return list(zip(first[best].tolist(), times[best].tolist(), strict=True))
+
+    def commonest_phrases(self, chosen: np.ndarray, limit: int) -> list[tuple[tuple[str, str], int]]:
+        """Join neighbours among the chosen errors into phrases, and count the commonest pairs of these."""
+        if not len(chosen):
+            return []
+        starts = np.flatnonzero(~self.follows()[chosen] | (np.diff(chosen, prepend=-2) > 1))
+        said, heard = (
+            tidy_spaces(np.add.reduceat(self.words[side[chosen]] + " ", starts).tolist())
+            for side in (self.said, self.heard)
+        )
+        return Counter(zip(said, heard, strict=True)).most_common(limit)
+
+
+@dataclass(frozen=True)
+class WordAlignment:
     """The texts as they were scored, and their errors."""
 
     references: list[str]
     hypotheses: list[str]
+    lengths: np.ndarray
+    """The number of words in each reference."""
     edits: Edits
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        return word_totals(self.references)
 
     def counts(self) -> ErrorCounts:
         insertions, deletions = int(np.sum(self.edits.said == 0)), int(np.sum(self.edits.heard == 0))
@@ -37,50 +91,54 @@ class Alignment:
         return ErrorCounts(correct, substitutions, deletions, insertions)
 
 
-def words_of(text: str) -> list[str]:
-    """The words of a scored text. To sclite, a no-break space is part of a word."""
-    return text.split(" ") if text else []
+def similarity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each pair of strings, the share of their letters that they have in common, in order."""
+    if not len(first):
+        return np.zeros(0)
+    return cpdist(first.tolist(), second.tolist(), scorer=Indel.normalized_similarity, dtype=np.float64)
 
 
-def word_totals(texts: Sequence[str]) -> np.ndarray:
-    """The number of words in each scored text."""
-    return np.fromiter(map(str.count, texts, repeat(" ")), int) + np.fromiter(map(bool, texts), bool)
+def pair_by_similarity(edits: Edits) -> Edits:
+    """Move the gaps within each run of errors so that like words face each other. No count changes.
+
+    For `the boutique` against `bootik`, edit distance may delete either word. This deletes `the`.
+    """
+    if not len(edits):
+        return edits
+    first = ~edits.follows()
+    run, starts = np.cumsum(first) - 1, np.flatnonzero(first)
+    heard = _move_gaps(edits.words, edits.heard, edits.said, run, starts)
+    said = _move_gaps(edits.words, edits.said, heard, run, starts)
+    before = np.cumsum(said != 0) - (said != 0)
+    positions = (edits.positions - before)[starts][run] + before
+    return replace(edits, positions=positions, said=said, heard=heard)
 
 
-def align(references: list[str], hypotheses: list[str]) -> Alignment:
-    """The fewest edits between texts with tidy spaces. Ties fall as in jiwer, which has the same engine."""
-    numbers = word_numbers()
-    errors: list[int] = []  # flat, because a tuple for each error costs a tenth more
-    for utterance, (reference, hypothesis) in enumerate(zip(references, hypotheses, strict=True)):
-        if reference == hypothesis:
-            continue
-        said, heard = reference.split(), hypothesis.split()
-        edits = Levenshtein.editops(said, heard) if len(said) < MANY_EDITS else _long_editops(said, heard)
-        for edit, i, j in edits.as_list():  # type: ignore[misc]  # RapidFuzz's stub is wrong
-            errors += (
-                utterance,
-                i,
-                0 if edit == "insert" else numbers[said[i]],
-                0 if edit == "delete" else numbers[heard[j]],
-            )
-    columns = np.fromiter(errors, int, len(errors)).reshape(-1, 4).T.copy()
-    return Alignment(references, hypotheses, Edits.of(numbers, columns))
+def _move_gaps(
+    words: np.ndarray, side: np.ndarray, other: np.ndarray, run: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """Cut each run's words on `side` in two, and put all of the run's gaps at the cut.
 
-
-def _long_editops(said: list[str], heard: list[str]) -> Editops:
-    """The same edits, sooner: RapidFuzz is quickest on symbols below 256, and within a known distance."""
-    numbers = {word: rank for rank, (word, _) in enumerate(Counter(said + heard).most_common())}
-    first, second = ([numbers[word] for word in words] for words in (said, heard))
-    distance = Levenshtein.distance(first, second, score_hint=MANY_EDITS)
-    return Levenshtein.editops(first, second, score_hint=distance if distance > MANY_EDITS else None)
-
-
-def character_distances(references: list[str], hypotheses: list[str], edits: Edits) -> np.ndarray:
-    """The fewest character edits for each pair. For long texts, their word `edits` narrow the search."""
-    if max(map(len, references)) < MANY_CHARACTERS or not len(edits):
-        return cpdist(references, hypotheses, scorer=Levenshtein.distance, dtype=np.int64)
-    said, heard = edits.words[edits.said].tolist(), edits.words[edits.heard].tolist()
-    costs = cpdist(said, heard, scorer=Levenshtein.distance) + ~edits.substituted
-    hints = np.bincount(edits.utterances, costs, len(references)).astype(int).tolist()
-    pairs = zip(references, hypotheses, hints, strict=True)
-    return np.array([Levenshtein.distance(first, second, score_hint=hint) for first, second, hint in pairs])
+    The cut is the one that makes the words most like those on the `other` side. A shortest alignment never
+    has both an insertion and a deletion in one run, so only one side of a run has gaps.
+    """
+    gaps = np.bincount(run[side == 0], minlength=len(starts))
+    movable = np.flatnonzero((side != 0) & (gaps[run] > 0))
+    if not len(movable):
+        return side
+    firsts = np.flatnonzero(np.diff(run[movable], prepend=-1))
+    sizes = np.diff(firsts, append=len(movable))
+    rank = np.arange(len(movable)) - np.repeat(firsts, sizes)
+    # A word stands at `early` if it is before the cut, and at `late` if it is after it.
+    early = starts[run[movable]] + rank
+    late = early + gaps[run[movable]]
+    text = words[side[movable]]
+    gain = np.rint(1000 * (similarity(text, words[other[early]]) - similarity(text, words[other[late]])))
+    total = np.cumsum(gain)
+    total -= np.repeat((total - gain)[firsts], sizes)  # This is the gain from a cut after each word.
+    best = np.repeat(np.maximum.reduceat(total, firsts), sizes)
+    cut = np.maximum.reduceat(np.where((total == best) & (best >= 0), rank + 1, 0), firsts)
+    moved = side.copy()
+    moved[movable] = 0
+    moved[np.where(rank < np.repeat(cut, sizes), early, late)] = side[movable]
+    return moved

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 
 @dataclass(frozen=True)
 class ErrorCounts:
-    """Add counts, never rates: `sum(counts, ErrorCounts()).rate`."""
+    """For the rate of a whole set, add the counts first: `sum(counts, ErrorCounts()).rate`."""
 
     correct: int = 0
     substitutions: int = 0

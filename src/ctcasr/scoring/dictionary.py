@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 DICTIONARY = Path(__file__).with_name("data") / "english.tsv.gz"
-"""Sorted lines of a word, its standing, its pronunciations (a letter a phone) and its stems."""
+"""Sorted lines of a word, its status, its pronunciations (one letter for each phone) and its stems."""
 
 
-class Standing(IntEnum):
+class WordStatus(IntEnum):
     UNKNOWN = 0
     NAME_OR_RARE = 1
     ORDINARY = 2
@@ -22,7 +22,7 @@ class Standing(IntEnum):
 class Entries(NamedTuple):
     """One item for each word that was looked up. Several sounds or stems are parted by spaces."""
 
-    standings: list[int]
+    statuses: list[int]
     sounds: list[str]
     stems: list[str]
 

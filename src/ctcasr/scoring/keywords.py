@@ -31,6 +31,8 @@ class KeywordScore:
 
 
 class Keywords:
+    """A list of normalised words and phrases."""
+
     def __init__(self, phrases: Iterable[str]) -> None:
         self.phrases = list(dict.fromkeys(filter(None, phrases)))
         self._by_first_word = defaultdict(list)

@@ -6,14 +6,15 @@ from enum import IntEnum
 
 import numpy as np
 
-from ctcasr.scoring.alignment import word_totals
-from ctcasr.scoring.dictionary import Standing, look_up
-from ctcasr.scoring.edits import Edits, likeness
+from ctcasr.scoring.alignment import Edits, similarity
+from ctcasr.scoring.dictionary import WordStatus, look_up
+from ctcasr.scoring.word_ids import count_words
 from ctcasr.text.normalize import normalize_basic_batch
 
-LETTER_LIKENESS = 0.5
-SOUND_LIKENESS = 0.8
+LETTER_SIMILARITY = 0.5
+SOUND_SIMILARITY = 0.8
 LONGEST_NUMBER = 24
+"""The most words in one spoken number."""
 _SPELLINGS = {"gh": "", "ph": "f", "ce": "se", "ci": "si", "tio": "so", "ould": "oud", "x": "ks"}
 _SOUND_CLASSES = str.maketrans("eiouywcqgzjdbvm", "aaaaaakkksstpfn", "h")
 _SILENT_E = re.compile(r"e(?<=[aeiouy][^aeiouy\n]e)$", re.MULTILINE)
@@ -36,32 +37,36 @@ KINDS = [kind.name.lower() for kind in Kind]
 
 
 class _Words:
-    """What is known about each distinct word in the errors."""
+    """Arrays with an item for each distinct word in the errors.
+
+    A word is `listed` if it is in the vocabulary, and `real` if it is listed or is a name or a rare word.
+    `sounds` and `stems` have a row of hashes for each word.
+    """
 
     def __init__(self, words: Sequence[str], vocabulary: Collection[str] | None, english: bool) -> None:
         plain = normalize_basic_batch(words)
         entries = look_up(plain if english else [""] * len(plain))
-        standings = np.array(entries.standings)
+        statuses = np.array(entries.statuses)
         self.plain = np.array(plain, object)
         letters = "\n".join(plain).replace("'", "").replace(" ", "")
         self.letters = np.array(letters.split("\n"), object)
-        self.outlines = np.array(_outline(letters).split("\n"), object)
+        self.sound_keys = np.array(_sound_keys(letters).split("\n"), object)
         self.sounds = _hashes(entries.sounds)
         self.stems = _hashes(entries.stems)
         self.stems[:, -1] = list(map(hash, plain))
         self.numeric = np.array([not word.isalpha() and bool(_NUMERIC.search(word)) for word in plain])
         spelled = ~self.numeric & (self.letters != "")
         if vocabulary is None:
-            self.listed = (standings == Standing.ORDINARY) | (not english) | ~spelled
+            self.listed = (statuses == WordStatus.ORDINARY) | (not english) | ~spelled
         else:
             self.listed = np.array([word in vocabulary for word in plain]) | ~spelled
         self.sizes = np.fromiter(map(len, self.letters), int)
-        # Almost any few letters are some rare word or abbreviation.
-        self.real = self.listed | ((standings != Standing.UNKNOWN) & (self.sizes > 3))
+        # Almost any string of three letters is some rare word or abbreviation, so those do not count.
+        self.real = self.listed | ((statuses != WordStatus.UNKNOWN) & (self.sizes > 3))
 
 
-def _outline(lines: str) -> str:
-    """A rough sound of each line, from its letters: all vowels are alike, as are pairs such as t and d."""
+def _sound_keys(lines: str) -> str:
+    """A phonetic key for each line, in the manner of Soundex: all vowels are alike, as are t and d."""
     for spelling, sound in _SPELLINGS.items():
         lines = lines.replace(spelling, sound)
     lines = _SILENT_E.sub("", lines).translate(_SOUND_CLASSES)
@@ -91,23 +96,23 @@ def classify(edits: Edits, vocabulary: Collection[str] | None, english: bool) ->
 
 
 def is_english(references: Sequence[str]) -> bool:
-    """Whether the English dictionary applies, judged by a spread of the reference words."""
+    """Whether the English dictionary applies, judged by a sample of the reference words."""
     texts = [text[:2000] for text in references[:: len(references) // 100 + 1]]
     words = [word for word in " ".join(normalize_basic_batch(texts)).split() if not _NUMERIC.search(word)]
     if len(words) < 20 and all(map(str.isascii, words)):
         return True
-    standings = look_up(words).standings
-    return sum(standings) >= 0.6 * Standing.ORDINARY * len(words)
+    statuses = look_up(words).statuses
+    return sum(statuses) >= 0.6 * WordStatus.ORDINARY * len(words)
 
 
 def _substitutions(words: _Words, said: np.ndarray, heard: np.ndarray, own_vocabulary: bool) -> np.ndarray:
     real = words.real[said] & words.real[heard]
     same_letters = words.letters[said] == words.letters[heard]
-    unspoken = (words.sounds[said, 0] == 0) | (words.sounds[heard, 0] == 0)
+    sound_unknown = (words.sounds[said, 0] == 0) | (words.sounds[heard, 0] == 0)
     rules = [
-        (words.plain[said] == words.plain[heard], Kind.OTHER_SUBSTITUTION),  # case or punctuation alone
+        (words.plain[said] == words.plain[heard], Kind.OTHER_SUBSTITUTION),  # Only the form differs.
         (~words.listed[said] & own_vocabulary, Kind.OUT_OF_VOCABULARY),
-        (real & (_share(words.sounds, said, heard) | (same_letters & unspoken)), Kind.HOMOPHONE),
+        (real & (_share(words.sounds, said, heard) | (same_letters & sound_unknown)), Kind.HOMOPHONE),
         (real & _share(words.stems, said, heard), Kind.INFLECTION),
         (~words.listed[said], Kind.OUT_OF_VOCABULARY),
         (_misspelled(words, said, heard), Kind.PHONETIC_MISSPELLING),
@@ -119,8 +124,8 @@ def _misspelled(words: _Words, said: np.ndarray, heard: np.ndarray) -> np.ndarra
     """Whether each hypothesis is no word, but is like its reference in letters or in sound."""
     unreal = ~words.real[heard]
     unlike = unreal.copy()
-    for forms, least in (words.letters, LETTER_LIKENESS), (words.outlines, SOUND_LIKENESS):
-        unlike[unlike] = likeness(forms[said[unlike]], forms[heard[unlike]]) < least
+    for forms, least in (words.letters, LETTER_SIMILARITY), (words.sound_keys, SOUND_SIMILARITY):
+        unlike[unlike] = similarity(forms[said[unlike]], forms[heard[unlike]]) < least
     return unreal & ~unlike
 
 
@@ -132,14 +137,17 @@ def _share(items: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarr
 
 def _hashes(texts: list[str]) -> np.ndarray:
     """A row for each text, with the hashes of its words, then one zero or more."""
-    totals = word_totals(texts)
+    totals = count_words(texts)
     table = np.zeros((len(texts), totals.max() + 1), np.int64)
     table[np.arange(table.shape[1]) < totals[:, None]] = list(map(hash, " ".join(texts).split()))
     return table
 
 
 def _mark_splits(kinds: np.ndarray, words: _Words, edits: Edits, follows: np.ndarray, width: int) -> None:
-    """Mark the stretches of `width` errors that are one word against its pieces, or only move a space."""
+    """Mark each window of `width` neighbouring errors that is a split or merged word.
+
+    Either one word sounds like the words on the other side joined, or only a space has moved.
+    """
     windows = np.arange(len(edits) - width + 1)[:, None] + np.arange(width)
     windows = windows[follows[windows[:, 1:]].all(axis=1)]
     said, heard = edits.said[windows], edits.heard[windows]
@@ -151,23 +159,28 @@ def _mark_splits(kinds: np.ndarray, words: _Words, edits: Edits, follows: np.nda
     windows, said, heard, pieces = windows[keep], said[keep], heard[keep], pieces[keep]
 
     exact = words.letters[said].sum(axis=1) == words.letters[heard].sum(axis=1)
-    fit, both_ends_help = _joined_likeness(words.outlines, said, heard)
+    fit, sounds_split = _joined_similarity(words.sound_keys, said, heard)
     fit[exact] = 2
-    joins = exact | (pieces & both_ends_help)
-    # A substitution between two gaps belongs with the one that fits it better.
+    joins = exact | (pieces & sounds_split)
+    # Where two windows share an error, only the one that fits better is marked.
     best = np.zeros(len(edits))
     np.maximum.at(best, windows[joins], fit[joins, None])
     kinds[windows[joins & (fit >= best[windows].max(axis=1))]] = Kind.SPLIT_OR_MERGED
 
 
-def _joined_likeness(forms: np.ndarray, said: np.ndarray, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How alike the sides of each window are when joined, and whether both ends make them very alike."""
+def _joined_similarity(
+    forms: np.ndarray, said: np.ndarray, heard: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How alike the two sides of each window are when joined, and whether that shows a split word.
+
+    It does if they are very alike, and would be less so without the window's first or last error.
+    """
 
     def joined(part: slice, rows: np.ndarray | slice) -> np.ndarray:
-        return likeness(forms[said[rows, part]].sum(axis=1), forms[heard[rows, part]].sum(axis=1))
+        return similarity(forms[said[rows, part]].sum(axis=1), forms[heard[rows, part]].sum(axis=1))
 
     whole = joined(slice(None), slice(None))
-    gain = whole >= SOUND_LIKENESS
+    gain = whole >= SOUND_SIMILARITY
     gain[gain] = whole[gain] > np.maximum(joined(slice(1, None), gain), joined(slice(None, -1), gain))
     return whole, gain
 
@@ -185,7 +198,7 @@ def _mark_numbers(kinds: np.ndarray, words: _Words, edits: Edits, follows: np.nd
     digits = np.cumsum(np.append(0, words.numeric[edits.said] | words.numeric[edits.heard]))
     said, heard = words.plain[edits.said].tolist(), words.plain[edits.heard].tolist()
     for start, end in np.column_stack([starts, ends])[digits[ends] > digits[starts]].tolist():
-        while start < end:  # take the longest number at each place
+        while start < end:  # Take the longest number that starts at each place.
             for stop in range(min(end, start + LONGEST_NUMBER), start, -1):
                 sides = " ".join(said[start:stop]), " ".join(heard[start:stop])
                 if digits[stop] > digits[start] and number_key(sides[0]) == number_key(sides[1]):

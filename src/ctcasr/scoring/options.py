@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.scoring.normalize import NORMALIZERS
+from ctcasr.text.normalize import NORMALIZERS
 
 _SCLITE_FLAGS = {
     "optional_words": "-D",
@@ -32,13 +32,12 @@ class ScoreOptions:
 
     def __post_init__(self) -> None:
         if self.normalization not in NORMALIZERS:
-            raise CtcasrError(f"Unknown --normalize {self.normalize!r}. Use {', '.join(NORMALIZERS)}.")
+            raise CtcasrError(f"Unknown `normalize` {self.normalize!r}. Use {', '.join(NORMALIZERS)}.")
         for name in self._flags():
-            option = "--" + name.replace("_", "-")
             if not self.sclite:
-                raise CtcasrError(f"{option} is one of sclite's flags. Add --sclite.")
+                raise CtcasrError(f"`{name}` is one of sclite's flags. Add `sclite=True`.")
             if name in ("keep_ascii_words", "drop_hyphens") and not self.characters:
-                raise CtcasrError(f"{option} changes how characters are counted. Add --characters.")
+                raise CtcasrError(f"`{name}` changes how characters are counted. Add `characters=True`.")
 
     @property
     def normalization(self) -> str:

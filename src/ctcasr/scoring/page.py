@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ctcasr.scoring.kinds import KINDS
-from ctcasr.scoring.report import KIND_LABELS, report, signature, worst_speakers
+from ctcasr.scoring.report import FEATURE_LABELS, KIND_LABELS, breakdowns, report, signature
 from ctcasr.scoring.result import Score
 
 CONFUSIONS = 30
@@ -28,19 +28,25 @@ def render_page(reference: str, scores: Sequence[Score]) -> str:
     templates.filters |= {"percent": "{:.2%}".format, "change": "{:+.2%}".format, "number": "{:,}".format}
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     summary = report(scores, CONFUSIONS)
+    shown = breakdowns(summary, LONGEST_LIST, LONGEST_LIST)
+    columns = [breakdown.column for breakdown in shown]
     page = templates.get_template("page.html").render(
         reference=reference,
         systems=summary.get("systems", [summary]),
         comparisons=summary.get("comparisons", []),
         signature=signature(summary),
         labels=KIND_LABELS,
-        speakers=worst_speakers(summary, LONGEST_LIST),
+        features=FEATURE_LABELS,
+        breakdowns=shown,
         longest_list=LONGEST_LIST,
         bands=BANDS,
         histograms=list(map(_histogram, scores)),
-        data={"kinds": [KIND_LABELS[kind] for kind in KINDS], "systems": list(map(_alignments, scores))},
+        data={
+            "kinds": [KIND_LABELS[kind] for kind in KINDS],
+            "systems": [_alignments(score, columns) for score in scores],
+        },
     )
-    return page.encode(errors="replace").decode()  # a file's name can hold bytes that are no text
+    return page.encode(errors="replace").decode()  # A file's name can hold bytes that are not UTF-8.
 
 
 def _histogram(score: Score) -> list[int]:
@@ -49,13 +55,13 @@ def _histogram(score: Score) -> list[int]:
     return np.bincount(np.searchsorted(BAND_EDGES, rates), minlength=len(BANDS)).tolist()
 
 
-def _alignments(score: Score) -> dict[str, Any]:
+def _alignments(score: Score, columns: list[str]) -> dict[str, Any]:
     """The texts and their errors, from which the page's script lays out the alignments that it shows."""
     edits = score.edits
     marks = np.select([edits.said == 0, edits.heard == 0], ["I", "D"], "S")
     return {
         "ids": list(score.ids),
-        "speakers": list(score.speakers or ()),
+        "groups": [list(score.columns.get(column, score.speakers) or ()) for column in columns],
         "references": score.alignment.references,
         "hypotheses": score.alignment.hypotheses,
         "words": score.words_by_utterance.tolist(),

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctcasr.scoring.comparison import compare
 from ctcasr.scoring.result import Score, Tally
-from ctcasr.scoring.statistics import RESAMPLES, SEED
+from ctcasr.scoring.statistics import RESAMPLES, SEED, blocks_per_utterance
 from ctcasr.text.writing_systems import is_unspaced
 
 FORMAT_VERSION = 1
 EXAMPLES = 3
-Report = dict[str, Any]
+type Report = dict[str, Any]
 
 KIND_LABELS = {
     "phonetic_misspelling": "Phonetic misspelling",
@@ -25,6 +25,22 @@ KIND_LABELS = {
     "insertion": "Insertion",
     "deletion": "Deletion",
 }
+FEATURE_LABELS = {
+    "sentence_ends": "Sentence ends",
+    "question_marks": "Question marks",
+    "commas": "Commas",
+    "capitals": "Capitals",
+}
+
+
+class Breakdown(NamedTuple):
+    """The WER by speaker or by another column, ready to be drawn."""
+
+    column: str
+    size: int
+    """The number of groups, of which `rows` may hold only the worst."""
+    rows: list[list[Report]]
+    """For each group, worst first, its counts under each system."""
 
 
 def report(
@@ -56,17 +72,27 @@ def signature(report: Report) -> str:
     )
 
 
-def worst_speakers(report: Report, limit: int) -> list[tuple[Report, list[float]]]:
-    """The first system's worst speakers, each with the WER of every system."""
-    rates = [
-        {row["id"]: row["wer"] for row in each["by_speaker"]} for each in report.get("systems", [report])
+def breakdowns(report: Report, limit: int, speaker_limit: int) -> list[Breakdown]:
+    """One for each column that was asked for, after one for the speakers unless they are among those."""
+    systems = report.get("systems", [report])
+    result = [
+        _breakdown(column, [system["by_column"][column] for system in systems], limit)
+        for column in report.get("by_column", ())
     ]
-    worst = sorted(report["by_speaker"], key=lambda speaker: -speaker["wer"])[:limit]
-    return [(speaker, [rate.get(speaker["id"], 0) for rate in rates]) for speaker in worst]
+    if report["by_speaker"] and "speaker" not in (each.column.lower() for each in result):
+        result.insert(0, _breakdown("speaker", [system["by_speaker"] for system in systems], speaker_limit))
+    return result
+
+
+def _breakdown(column: str, systems: list[list[Report]], limit: int) -> Breakdown:
+    by_id = [{group["id"]: group for group in groups} for groups in systems]
+    worst = sorted(systems[0], key=lambda group: -group["wer"])[:limit]
+    rows = [[groups.get(group["id"], {"wer": 0}) for groups in by_id] for group in worst]
+    return Breakdown(column, len(systems[0]), rows)
 
 
 def _system(score: Score, top: int, by_utterance: bool, alignments: bool) -> Report:
-    with ThreadPoolExecutor(1) as pool:  # RapidFuzz counts the character errors without the GIL
+    with ThreadPoolExecutor(1) as pool:  # RapidFuzz releases the GIL while it counts character errors.
         pool.submit(lambda: score.cer)
         error_types, interval = score.error_types, score.interval
     system = {
@@ -83,6 +109,16 @@ def _system(score: Score, top: int, by_utterance: bool, alignments: bool) -> Rep
         "by_speaker": [{"id": tally.id, **_counts(tally)} for tally in score.by_speaker],
         "notes": _notes(score),
     }
+    if score.columns:
+        system["by_column"] = {
+            column: [{"id": group.id, **_counts(group), "wer_interval": group.interval} for group in groups]
+            for column, groups in score.by_column.items()
+        }
+    if score.punctuation:
+        system["punctuation"] = {
+            name: {"precision": each.precision, "recall": each.recall, "f1": each.f1, **asdict(each)}
+            for name, each in score.punctuation.items()
+        }
     if score.keywords is not None:
         system["keywords"] = {"wer": score.keywords.wer, **asdict(score.keywords)}
     if by_utterance:
@@ -117,6 +153,13 @@ def _notes(score: Score) -> list[str]:
         notes.append(f"{len(score.missing)} utterance(s) have no hypothesis. Their words count as deletions.")
     if not score.counts.length:
         notes.append("The references are empty, so each error counts as 100 %.")
+    if score.interval is None:
+        notes.append("There is too little data to give an interval.")
+    elif blocks_per_utterance(score.words_by_utterance).mean() >= 2:
+        notes.append(
+            "With so few recordings, an interval holds for more speech of the same speakers and conditions, "
+            "not for new ones."
+        )
     if score.options.characters:
         notes.append("Characters are counted in place of words.")
     elif is_unspaced(score.alignment.references):

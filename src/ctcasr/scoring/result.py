@@ -1,25 +1,66 @@
-"""The score of one system. Each figure is worked out when it is first asked for."""
+"""The score of one system. Each figure is computed when it is first asked for."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ctcasr.scoring.alignment import Alignment, character_distances, words_of
+from ctcasr.core.errors import CtcasrError
+from ctcasr.scoring.alignment import Edits, WordAlignment, pair_by_similarity
 from ctcasr.scoring.counts import ErrorCounts, error_rate
-from ctcasr.scoring.edits import Edits, pair_by_likeness
 from ctcasr.scoring.keywords import Keywords, KeywordScore
 from ctcasr.scoring.kinds import KINDS, Kind, classify, is_english
+from ctcasr.scoring.levenshtein import align_words, character_distances
 from ctcasr.scoring.options import ScoreOptions
-from ctcasr.scoring.statistics import bootstrap_interval
-from ctcasr.text.normalize import remove_optional_spaces
+from ctcasr.scoring.punctuation import DetectionScore, score_punctuation
+from ctcasr.scoring.sclite_tokens import has_markup
+from ctcasr.scoring.statistics import blocks_per_utterance, errors_by_block, estimate_rate
+from ctcasr.scoring.word_ids import split_words
+from ctcasr.text.normalize import NORMALIZERS, remove_optional_spaces, tidy_spaces
+
+LONGEST_TEXT = 2_000_000
+"""The most characters in one text, about 40 hours of speech. Time grows with the square of the length."""
+
+
+def align_texts(
+    references: Sequence[str], hypotheses: Sequence[str], options: ScoreOptions, markup: bool = False
+) -> WordAlignment:
+    """Normalise and align. `markup` says that braces hold NIST's alternations, even without `sclite`."""
+    if len(longest := max([*references, *hypotheses], key=len, default="")) > LONGEST_TEXT:
+        raise CtcasrError(
+            f"One text can hold up to {LONGEST_TEXT:,} characters, and {longest[:40]!r}... has "
+            f"{len(longest):,}. Cut it into utterances."
+        )
+    if options.sclite:
+        return _align_like_sclite(references, hypotheses, options)
+    normalize = NORMALIZERS[options.normalization].apply
+    said, heard = normalize(references), normalize(hypotheses)
+    pairs = enumerate(zip(references, hypotheses, strict=True)) if markup else ()
+    if marked := [at for at, (first, second) in pairs if has_markup(first) or has_markup(second)]:
+        # sclite's alignment chooses the branch of each alternation, and the default one then counts errors.
+        exact = replace(options, normalize=options.normalization, sclite=True, case_sensitive=True)
+        chosen = _align_like_sclite(
+            [references[at] for at in marked], [hypotheses[at] for at in marked], exact
+        )
+        texts = tidy_spaces(chosen.references), tidy_spaces(chosen.hypotheses)
+        for at, reference, hypothesis in zip(marked, *texts, strict=True):
+            said[at], heard[at] = reference, hypothesis
+    return align_words(said, heard)
+
+
+def _align_like_sclite(
+    references: Sequence[str], hypotheses: Sequence[str], options: ScoreOptions
+) -> WordAlignment:
+    from ctcasr.scoring.sclite import align_like_sclite  # This imports numba, which is slow to load.
+
+    return align_like_sclite(references, hypotheses, options)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The counts of one utterance, or of one speaker."""
+    """The counts of one utterance, or of a group such as one speaker's."""
 
     id: str
     counts: ErrorCounts
@@ -45,6 +86,13 @@ class Tally:
         return error_rate(self.utterances_with_errors, self.utterances)
 
 
+@dataclass(frozen=True)
+class Group(Tally):
+    """The utterances that share one value of a column. That value is the `id`."""
+
+    interval: tuple[float, float] | None
+
+
 class Pair(NamedTuple):
     """One column of an alignment. A gap is the empty string, and a correct word has no kind."""
 
@@ -62,15 +110,23 @@ class Confusion(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
+    """Error rates, alignments and kinds of error. Utterances are numbered in the order of `ids`."""
+
     name: str
     options: ScoreOptions
     ids: Sequence[str]
     speakers: Sequence[str] | None
-    alignment: Alignment
+    written: tuple[Sequence[str], Sequence[str]]
+    """The references and the hypotheses before normalisation."""
+    markup: bool
+    """Whether braces in those texts are NIST's alternations."""
+    alignment: WordAlignment
     missing: Sequence[str] = ()
     """The ids that had no hypothesis. Their words count as deletions."""
     vocabulary: Collection[str] | None = None
     keyword_list: Keywords | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each column that was named in `by`, its value for each utterance."""
 
     def __repr__(self) -> str:
         return f"Score(wer={self.wer:.4f}, {self.counts})"
@@ -94,8 +150,9 @@ class Score:
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
-        """The 95 % bootstrap interval of the WER."""
-        return bootstrap_interval(self.errors_by_utterance, self.words_by_utterance)
+        """The 95 % interval of the WER, or None if there is too little data."""
+        edits = self.alignment.edits
+        return _wer_interval(edits.utterances, edits.positions, self.words_by_utterance)
 
     @cached_property
     def error_types(self) -> dict[str, int]:
@@ -125,13 +182,24 @@ class Score:
 
     @cached_property
     def by_speaker(self) -> list[Tally]:
-        """Empty if the input names no speakers."""
+        """This is empty if the input names no speakers."""
         if self.speakers is None:
             return []
-        numbers = {speaker: number for number, speaker in enumerate(dict.fromkeys(self.speakers))}
-        rows = np.array(list(map(numbers.__getitem__, self.speakers)))
-        sums = np.column_stack([np.bincount(rows, column) for column in self._table.T]).astype(int)
-        return list(map(Tally.from_row, numbers, sums.tolist(), strict=False))
+        names, groups = _number_groups(self.speakers)
+        return list(map(Tally.from_row, names, self._group_table(groups), strict=True))
+
+    @cached_property
+    def by_column(self) -> dict[str, list[Group]]:
+        """For each column that was named in `by`, the counts and the interval of each of its values."""
+        return {name: self._groups(values) for name, values in self.columns.items()}
+
+    @cached_property
+    def punctuation(self) -> dict[str, DetectionScore]:
+        """Scores for `sentence_ends`, `question_marks`, `commas` and `capitals` in written text."""
+        if self.options.sclite:
+            return {}
+        is_basic = self.options.normalization == "basic" and not self.markup
+        return score_punctuation(*self.written, self.alignment if is_basic else None)
 
     @cached_property
     def keywords(self) -> KeywordScore | None:
@@ -151,8 +219,8 @@ class Score:
 
     def pairs(self, utterance: int) -> list[Pair]:
         """The alignment of the utterance with this number."""
-        said = words_of(self.alignment.references[utterance])
-        heard = words_of(self.alignment.hypotheses[utterance])
+        said = split_words(self.alignment.references[utterance])
+        heard = split_words(self.alignment.hypotheses[utterance])
         edits = self.edits
         errors = slice(*edits.utterances.searchsorted([utterance, utterance + 1]).tolist())
         wrong = edits.words[edits.said[errors]], edits.words[edits.heard[errors]]
@@ -180,6 +248,21 @@ class Score:
         phrases = self.edits.commonest_phrases(chosen, limit)
         return [Confusion(said, heard, kind, times) for (said, heard), times in phrases]
 
+    def _group_table(self, groups: np.ndarray) -> list[list[int]]:
+        """The sums of the utterances' rows, given the number of each utterance's group."""
+        return np.column_stack([np.bincount(groups, column) for column in self._table.T]).astype(int).tolist()
+
+    def _groups(self, values: Sequence[str]) -> list[Group]:
+        names, groups = _number_groups(values)
+        edits = self.alignment.edits
+        members, errors = _indices(groups, len(names)), _indices(groups[edits.utterances], len(names))
+        result = []
+        for name, row, ours, wrong in zip(names, self._group_table(groups), members, errors, strict=True):
+            utterances = ours.searchsorted(edits.utterances[wrong])
+            interval = _wer_interval(utterances, edits.positions[wrong], self.words_by_utterance[ours])
+            result.append(Group(**vars(Tally.from_row(name, row)), interval=interval))
+        return result
+
     def _commonest(self, chosen: np.ndarray, limit: int) -> list[Confusion]:
         words, said, heard = self.edits.words, self.edits.said, self.edits.heard
         return [
@@ -190,8 +273,8 @@ class Score:
     @cached_property
     def edits(self) -> Edits:
         """The errors as they are shown and explained."""
-        edits = self.alignment.edits
-        return edits if self.options.sclite else pair_by_likeness(edits)
+        edits = self.alignment.edits.compacted()
+        return edits if self.options.sclite else pair_by_similarity(edits)
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -203,7 +286,7 @@ class Score:
     @cached_property
     def _characters(self) -> tuple[list[str], list[str]]:
         texts = self.alignment.references, self.alignment.hypotheses
-        if self.options.characters:  # the spaces between characters are ours
+        if self.options.characters:  # The spaces were put there to part the characters.
             return [text.replace(" ", "") for text in texts[0]], [text.replace(" ", "") for text in texts[1]]
         return (
             texts
@@ -218,7 +301,7 @@ class Score:
     @cached_property
     def _table(self) -> np.ndarray:
         """A row for each utterance, with the numbers of a `Tally`."""
-        edits, size = self.edits, len(self.ids)
+        edits, size = self.alignment.edits, len(self.ids)
         substitutions, deletions, insertions = (
             np.bincount(edits.utterances[chosen], minlength=size)
             for chosen in (edits.substituted, edits.heard == 0, edits.said == 0)
@@ -226,3 +309,24 @@ class Score:
         words = self.words_by_utterance - substitutions - deletions, substitutions, deletions, insertions
         characters = np.fromiter(map(len, self._characters[0]), int), self._character_errors
         return np.column_stack([*words, *characters, np.ones(size, int), self.errors_by_utterance > 0])
+
+
+def _wer_interval(
+    utterances: np.ndarray, positions: np.ndarray, lengths: np.ndarray
+) -> tuple[float, float] | None:
+    blocks = blocks_per_utterance(lengths)
+    interval = estimate_rate(
+        errors_by_block(utterances, positions, lengths, blocks), lengths, blocks
+    ).interval
+    return interval and (max(interval[0], 0.0), interval[1])
+
+
+def _number_groups(values: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """The distinct values in order of appearance, and the number of each value among them."""
+    numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, values), int)
+
+
+def _indices(groups: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each group number below `count`, the indices at which it occurs."""
+    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=count))[:-1])

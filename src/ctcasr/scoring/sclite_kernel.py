@@ -15,15 +15,20 @@ JOIN = -1
 SUBSTITUTION = np.float32(4)
 NEVER = np.float32(np.inf)
 MAX_CELLS = 1 << 24
-"""A larger table is not kept whole: the way back fills each block of its rows again."""
+"""A larger table is not kept whole. The backtrace computes each block of its rows again as it needs it."""
 
 
 class Networks(NamedTuple):
-    """One side's networks, end to end."""
+    """The networks of all references, or of all hypotheses, one after another."""
 
     tokens: np.ndarray
     back: np.ndarray
     starts: np.ndarray
+    """The first step of each network, and then the number of steps."""
+
+    def tokens_of(self, utterance: int) -> np.ndarray:
+        """The tokens of one network, without its start step."""
+        return self.tokens[self.starts[utterance] + 1 : self.starts[utterance + 1]]
 
 
 class Costs(NamedTuple):
@@ -135,7 +140,7 @@ def _trace(problem: _Problem, costs: Costs, path: np.ndarray, end: int) -> int:
             a = up if above[b] == row[b] else a - 1
         elif b > 0 and heard[b] == JOIN:
             b = left if row[left] == row[b] else b - 1
-        else:  # in a tie: the diagonal, then the insertion, then the deletion
+        else:  # In a tie, sclite prefers the diagonal, then the insertion, then the deletion.
             end -= 1
             match = a > 0 and b > 0 and _is_match(costs, said[a], heard[b])
             if a > 0 and b > 0 and row[b] == (above[left] if match else above[left] + SUBSTITUTION):
@@ -152,7 +157,7 @@ def _trace(problem: _Problem, costs: Costs, path: np.ndarray, end: int) -> int:
 
 @inner
 def _fill(problem: _Problem, costs: Costs, first: int, last: int, last_column: int) -> None:
-    """The least cost of each cell in the rows `first` to `last`."""
+    """Compute the least cost of each cell in the rows `first` to `last`."""
     said, heard, table, rows = problem.said, problem.heard, problem.table, problem.rows
     width = len(heard) + 1
     for a in range(first, last + 1):

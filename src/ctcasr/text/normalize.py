@@ -7,13 +7,14 @@ import re
 import string
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ctcasr.text.writing_systems import UNSPACED
 
 _PLAIN = (string.ascii_letters + string.digits + " \n").encode()
-_SPOKEN = "%‰٪&@#§"  # Unicode calls these punctuation, but each is read aloud
+_SPOKEN = "%‰٪&@#§"  # Unicode calls these punctuation, but each is read aloud.
 _INVISIBLE = (
     "\u00ad\u0640\u2060\ufeff"  # soft hyphen, Arabic stretching, word joiners
     "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"  # marks of direction
@@ -21,7 +22,7 @@ _INVISIBLE = (
 _RESPELLINGS = {
     **dict.fromkeys("’‘ʼ`´′", "'"),
     **dict.fromkeys(_INVISIBLE, ""),
-    **{fraction: " " + fraction for fraction in "¼½¾⅓⅔⅛⅜⅝⅞"},  # or 1½ would become 11⁄2
+    **{fraction: " " + fraction for fraction in "¼½¾⅓⅔⅛⅜⅝⅞"},  # Without the space, 1½ would become 11⁄2.
     "\u200b": " ",
     "−": "-",
     "İ": "i",
@@ -51,13 +52,14 @@ def normalize_basic(text: str) -> str:
 def normalize_basic_batch(texts: Sequence[str]) -> list[str]:
     """`normalize_basic` of each text, many times faster than a loop."""
     text = _as_lines(texts)
-    for sign in "`" if text.isascii() else signs_in(text):
+    for sign in "`" if text.isascii() else _signs_in(text):
         if sign in _RESPELLINGS:
             text = text.replace(sign, _RESPELLINGS[sign])
-        elif _is_silent(unicodedata.normalize("NFKC", sign)):  # early, since ASCII text is quicker to finish
+        elif _is_silent(unicodedata.normalize("NFKC", sign)):
+            # Removing these now often leaves ASCII text, on which the later steps are faster.
             text = text.replace(sign, " ")
     text = unicodedata.normalize("NFKC", text).lower()
-    signs = signs_in(text)
+    signs = _signs_in(text)
     for sign in filter(_is_silent, signs):
         text = text.replace(sign, " ")
     for sign, misplaced in _MISPLACED.items():
@@ -87,14 +89,14 @@ def remove_optional_spaces(texts: Sequence[str]) -> list[str]:
     return _remove_from_unspaced(_SPACE_BESIDE_UNSPACED, texts)
 
 
-def tidy_spaces(texts: Sequence[str], fold: Callable[[str], str] | None = None) -> list[str]:
-    """Each text with one plain space between words and no other white space. `fold` changes its case."""
-    text = fold(_as_lines(texts)) if fold else _as_lines(texts)
-    return _tidy_lines(text, signs_in(text)) if texts else []
+def tidy_spaces(texts: Sequence[str]) -> list[str]:
+    """Each text with one plain space between words and no other white space."""
+    text = _as_lines(texts)
+    return _tidy_lines(text, _signs_in(text)) if texts else []
 
 
 def _remove_from_unspaced(pattern: str, texts: Sequence[str]) -> list[str]:
-    if all(map(str.isascii, texts)) or not re.search(UNSPACED, "".join(signs_in("".join(texts)))):
+    if all(map(str.isascii, texts)) or not re.search(UNSPACED, "".join(_signs_in("".join(texts)))):
         return list(texts)
     return [re.sub(pattern, "", text) for text in texts]
 
@@ -109,7 +111,7 @@ def _as_lines(texts: Sequence[str]) -> str:
     return lines if lines.count("\n") < len(texts) else "\n".join([text.replace("\n", " ") for text in texts])
 
 
-def signs_in(text: str) -> set[str]:
+def _signs_in(text: str) -> set[str]:
     """The distinct characters other than ASCII letters, digits, spaces and line ends."""
     return set(text.encode("utf-8", "surrogatepass").translate(None, _PLAIN).decode("utf-8", "surrogatepass"))
 
@@ -121,6 +123,44 @@ def _tidy_lines(text: str, signs: set[str]) -> list[str]:
     codes = np.frombuffer(data, np.uint8)
     spaces = codes == ord(" ")
     if len(doubled := np.flatnonzero(spaces[:-1] & spaces[1:])):
-        codes[doubled] = 0xFF  # which UTF-8 never uses
+        codes[doubled] = 0xFF  # UTF-8 never uses this byte, so it can mark the spaces to delete.
         text = data.replace(b"\xff", b"").decode("utf-8", "surrogatepass")
     return list(map(str.strip, text.split("\n")))
+
+
+type Normalize = Callable[[Sequence[str]], list[str]]
+
+
+@dataclass(frozen=True)
+class Normalizer:
+    """One of the normalisations that a score can name."""
+
+    apply: Normalize
+    version: int
+    """This goes up whenever a change can move a score."""
+
+
+def _basic(texts: Sequence[str]) -> list[str]:
+    lower = plain_texts(texts)
+    # Case folding goes further than lower case: it makes STRASSE equal to straße.
+    return lower if all(map(str.isascii, lower)) else list(map(str.casefold, lower))
+
+
+def _english(texts: Sequence[str]) -> list[str]:
+    from ctcasr.text.english import normalize_english
+
+    return list(map(normalize_english, _basic(texts)))
+
+
+def _whisper(texts: Sequence[str]) -> list[str]:
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    return tidy_spaces(list(map(EnglishTextNormalizer(), texts)))
+
+
+NORMALIZERS = {
+    "none": Normalizer(tidy_spaces, 1),
+    "basic": Normalizer(_basic, 1),
+    "english": Normalizer(_english, 1),
+    "whisper": Normalizer(_whisper, 1),
+}

@@ -15,7 +15,12 @@ for (const system of systems) {
   system.places = new Map(system.ids.map((id, place) => [id, place]));
 }
 kinds.forEach((label, kind) => fields.kind.add(new Option(label, kind)));
-new Set(systems[0].speakers).forEach((speaker) => fields.speaker.add(new Option(speaker, speaker)));
+// A group's option has "=" before its value, so that the group of empty cells differs from "Any".
+const groupFields = systems[0].groups.map((values, number) => {
+  const field = fields[`group-${number}`];
+  new Set(values).forEach((value) => field.add(new Option(value || "(empty)", `=${value}`)));
+  return field;
+});
 
 // Strings are appended as text nodes, so a transcript is never read as markup.
 function element(tag, className, ...children) {
@@ -89,7 +94,7 @@ function update() {
   const fits = (place) =>
     (comparing ? weight(place) > 0 : fields.correct.checked || system.errors[place] > 0) &&
     system.kinds.substr(system.firstError[place], system.errors[place]).includes(fields.kind.value) &&
-    (!fields.speaker.value || system.speakers[place] === fields.speaker.value) &&
+    groupFields.every((field, number) => !field.value || field.value === `=${system.groups[number][place]}`) &&
     [system.ids, system.references, system.hypotheses].some((texts) => !search || texts[place].toLowerCase().includes(search));
   const places = [...system.ids.keys()].filter(fits).sort((a, b) => weight(b) - weight(a));
   found = places.map((place) => system.ids[place]);
@@ -103,9 +108,9 @@ form.onsubmit = (event) => event.preventDefault();
 more.onclick = showMore;
 for (const link of document.querySelectorAll("[data-filter]")) {
   link.onclick = () => {
-    const { filter } = link.dataset;
-    fields.search.value = fields.kind.value = fields.speaker.value = "";
-    fields[filter].value = filter === "kind" ? kinds.indexOf(link.textContent) : link.textContent;
+    const { filter, value } = link.dataset;
+    for (const field of [fields.search, fields.kind, ...groupFields]) field.value = "";
+    fields[filter].value = filter === "kind" ? kinds.indexOf(link.textContent) : (value ?? link.textContent);
     update();
   };
 }

@@ -1,0 +1,37 @@
+"""Tells written text, which has capitals and punctuation, from plain text."""
+
+import re
+from collections.abc import Sequence
+
+_MARKS = ".?!,…。？！，؟،।"
+_QUESTION = re.compile(r"[?？؟]\W*$")
+
+
+def has_punctuation(texts: Sequence[str]) -> bool:
+    """Whether any text has a full stop, a comma or the like. Those within a number, as in `3.5`, are none."""
+    text = "\n".join(texts)
+    return any(mark in text and re.search(rf"{re.escape(mark)}(?!\w)", text) for mark in _MARKS)
+
+
+def has_capitals(texts: Sequence[str]) -> bool:
+    """Whether the texts have both capital and small letters."""
+    text = "".join(texts)
+    return text != text.lower() and text != text.upper()
+
+
+def asks_question(word: str) -> bool:
+    """Whether a word ends in a question mark."""
+    return bool(_QUESTION.search(word))
+
+
+def capitalised_parts(word: str, parts: Sequence[str]) -> list[bool]:
+    """Which plain `parts` of a written word have a capital: the first of `x` and `ray`, for `X-ray`."""
+    lower = word.lower()
+    if len(parts) == 1 or word == lower:
+        return [word != lower] * len(parts)
+    flags, end = [], 0
+    for part in parts:
+        start = max(lower.find(part, end), end)
+        end = start + len(part)
+        flags.append(word[start:end] != lower[start:end])
+    return flags
