@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import re
+from compression import zstd
 
 import numpy as np
 import pytest
@@ -85,7 +86,7 @@ def test_dialects(load, dialect):
     check(load(DIALECTS[dialect](ARPA)))
 
 
-@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
+@pytest.mark.parametrize("packer", [gzip, bz2, lzma, zstd])
 def test_compression(load, packer):
     check(load(packer.compress(ARPA.encode())))
     with pytest.raises(CtcasrError, match="model.arpa"):
@@ -94,7 +95,7 @@ def test_compression(load, packer):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_must_be_named(load, encoding):
-    with pytest.raises(CtcasrError, match="--encoding"):
+    with pytest.raises(CtcasrError, match="`encoding`"):
         load(ARPA.encode(encoding))
     check(load(ARPA.encode(encoding), encoding=encoding))
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from ctcasr import Decoder
-from ctcasr.lm import arpa_read
 from ctcasr.lm.load import load_lm
 
 
@@ -29,11 +28,14 @@ def best(arpa):
 
 def test_the_second_load_parses_nothing(arpa, monkeypatch):
     assert best(arpa) == "a"
-    monkeypatch.delattr(arpa_read, "read_arpa")
+    monkeypatch.delattr("ctcasr.lm.arpa.read_arpa")
     assert (load_lm(arpa).score("a b"), best(arpa)) == (-6, "a")
 
 
-def test_a_change_is_seen_even_with_the_same_size_and_time(arpa):
+@pytest.mark.parametrize("has_ctime", [True, False])
+def test_a_change_is_seen_even_with_the_same_size_and_time(arpa, monkeypatch, has_ctime):
+    if not has_ctime:
+        monkeypatch.setattr("ctcasr.lm.cache.file_stamp", lambda path: "as on Windows")
     assert best(arpa) == "a"
     before = arpa.stat()
     arpa.write_text(arpa.read_text().replace("-2 a\n-3 b", "-2 b\n-3 a"))
@@ -44,14 +46,14 @@ def test_a_change_is_seen_even_with_the_same_size_and_time(arpa):
 @pytest.mark.parametrize("keep", [0, 5, 100, -64, None])
 def test_a_damaged_cache_is_rebuilt(arpa, cache, keep):
     best(arpa)
-    entries = list(cache.rglob("*.tables"))
+    entries = list(cache.rglob("*.npy"))
     for entry in entries:
         data = entry.read_bytes()
         entry.unlink()
         entry.write_bytes(
-            data[:keep] if keep is not None else data[:400] + np.random.default_rng(0).bytes(len(data) - 400)
+            data[:keep] if keep is not None else data[:128] + np.random.default_rng(0).bytes(len(data) - 128)
         )
-    assert len(entries) == 2
+    assert len({entry.parent for entry in entries}) == 2
     assert (load_lm(arpa).score("a b"), best(arpa)) == (-6, "a")
 
 

@@ -161,8 +161,8 @@ def test_threads_temporary_files_and_blocks_change_nothing(build, random_text, m
     expected = build(*texts, threads=1, **options).entries
     for name, lines in zip("ab", texts, strict=True):
         (tmp_path / name).write_text("\n".join(lines))
-    monkeypatch.setattr("ctcasr.lm.workspace._SHELF", 0)
-    monkeypatch.setattr("ctcasr.lm.text_blocks.BLOCK", 200)
+    monkeypatch.setattr("ctcasr.lm.workspace._STORE_BUDGET", 0)
+    monkeypatch.setattr("ctcasr.lm.text_files.BLOCK", 200)
     assert build(tmp_path / "a", tmp_path / "b", threads=3, **options).entries == expected
 
 
@@ -181,16 +181,16 @@ def test_a_compressed_model_has_the_same_lines(build, random_text, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"order": 0}, "--order"),
-        ({"order": 99}, "--order"),
+        ({"order": 0}, "`order`"),
+        ({"order": 99}, "`order`"),
         ({"prune": (0, 2, 1)}, "decrease"),
         ({"prune": (0, 0, 0, 1)}, "4 thresholds"),
         ({"prune": (5,)}, "every word"),
-        ({"max_words": 0}, "--max-words"),
-        ({"weights": [1, 2]}, "--weights"),
-        ({"weights": [math.nan]}, "--weights"),
+        ({"max_words": 0}, "`max_words`"),
+        ({"weights": [1, 2]}, "`weights`"),
+        ({"weights": [math.nan]}, "`weights`"),
         ({"memory": 1 << 20}, "needs at least"),
-        ({"normalize": "french"}, "--normalize"),
+        ({"normalize": "french"}, "`normalize`"),
     ],
 )
 def test_a_bad_option_is_named_and_the_old_model_stays(tmp_path, options, message):

@@ -111,7 +111,10 @@ def test_lexicon_counts_and_limits(tmp_path):
     options = {"ids": True, "encoding": "cp1252"}
     assert list(build_lexicon(tmp_path / "a.txt", **options).items()) == [("café", 3), ("b", 2), ("c", 1)]
     assert build_lexicon(tmp_path / "a.txt", min_count=2, **options) == {"café": 3, "b": 2}
-    assert build_lexicon(tmp_path / "a.txt", max_words=1, **options) == {"café": 3}
+    assert build_lexicon(tmp_path / "a.txt", tmp_path / "b", max_words=1, counts=True, **options) == {
+        "café": 3
+    }
+    assert (tmp_path / "b").read_text(encoding="utf-8") == "café\t3\n"
 
 
 @pytest.mark.parametrize(
@@ -119,8 +122,8 @@ def test_lexicon_counts_and_limits(tmp_path):
     [
         (b"", "No words"),
         (b"... !\n", "No words"),
-        ("café".encode("cp1252"), "--encoding"),
-        ("word".encode("utf-16-le"), "--encoding"),
+        ("café".encode("cp1252"), "`encoding`"),
+        ("word".encode("utf-16-le"), "`encoding`"),
         (gzip.compress(PLAIN.encode())[:-9], "Cannot read"),
         (b"a" * 500, "without a space"),
         (lzma.compress(b"a " * 10**6), "expands"),
@@ -128,11 +131,36 @@ def test_lexicon_counts_and_limits(tmp_path):
     ids=range(7),
 )
 def test_a_bad_text_is_named(tmp_path, monkeypatch, content, message):
-    monkeypatch.setattr("ctcasr.lm.text_blocks.BLOCK", 200)
+    monkeypatch.setattr("ctcasr.lm.text_files.BLOCK", 200)
     (tmp_path / "bad.txt").write_bytes(content)
     with pytest.raises(CtcasrError, match=message) as error:
         sentences(tmp_path / "bad.txt")
     assert "bad.txt" in str(error.value)
+
+
+ARPA = "\\data\\\nngram 1=2\n\n\\1-grams:\n-1\t<s>\n-1\t</s>\n\n\\end\\\n"
+NOT_PROSE = {
+    "a.arpa": (ARPA, "an ARPA model.*`mix`"),
+    "a.lm.xz": ("Made by another toolkit\r\n" + ARPA.upper().replace("\n", "\r\n"), "an ARPA model"),
+    "a.bin": ("mmap lm http://kheafield.com/code format version 5\n\0", "a KenLM binary"),
+    "a.nbest": ("ctcasr-nbest\t1\nid\tdoor\n", "a file of N-best lists"),
+    "a.jsonl.xz": (FILES["a.jsonl"], "JSON"),
+    "a.csv.xz": (FILES["a.CSV"], "a table"),
+    "srt.txt": (FILES["a.srt"], "a subtitle file"),
+    "vtt.txt": ("\ufeffWEBVTT\n\n00:01.000 --> 00:02.000\nHello\n", "a subtitle file"),
+    "stm": (FILES["a.stm"], "an STM file"),
+    "ctm": ("talk A 0.10 0.25 hello 0.9\ntalk A 0.35 0.25 you 1\n", "a CTM file"),
+    "a.html": ("<!DOCTYPE html><p>Hello</p>", "a marked-up document"),
+    "wav.scp": ("u1 /data/u1.wav\nu2 /data/u2.wav", "a list of recordings"),
+}
+
+
+@pytest.mark.parametrize("name", NOT_PROSE)
+def test_a_file_of_another_kind_is_not_read_as_prose(tmp_path, name):
+    text, kind = NOT_PROSE[name]
+    (tmp_path / name).write_bytes(lzma.compress(text.encode()) if name.endswith(".xz") else text.encode())
+    with pytest.raises(CtcasrError, match=f"{name} is not prose but {kind}"):
+        sentences(tmp_path / name)
 
 
 def test_random_characters_never_break_a_model(build):

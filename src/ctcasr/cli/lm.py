@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,12 +16,11 @@ app = typer.Typer(
     no_args_is_help=True,
     help="Build and measure language models.\n\nExample: ctcasr lm build a.txt -o a.arpa",
 )
-T = TypeVar("T")
 
 Texts = Annotated[
     list[Path],
     typer.Argument(
-        metavar="TEXT...", help="Prose or transcripts: files (also .gz, .bz2, .xz), folders or corpora."
+        metavar="TEXT...", help="Prose or transcripts: files (also compressed), folders or corpora."
     ),
 ]
 Normalize = Annotated[
@@ -47,7 +46,8 @@ MaxWords = Annotated[int | None, typer.Option(metavar="N", help="Keep only the N
 def build(
     texts: Texts,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The ARPA file. A name in .gz, .bz2 or .xz is compressed.")
+        Path,
+        typer.Option("--output", "-o", help="The ARPA file. A name in .gz, .bz2, .xz or .zst is compressed."),
     ],
     order: Annotated[int, typer.Option(help="Words in the longest n-grams.")] = 3,
     prune: Annotated[
@@ -61,6 +61,14 @@ def build(
         str | None,
         typer.Option(metavar="3,1", help="Mix one model for each TEXT in these shares, instead of pooling."),
     ] = None,
+    mix: Annotated[
+        Path | None,
+        typer.Option(metavar="ARPA", help="Interpolate with this model; trigram.arpa is the bundled one."),
+    ] = None,
+    mix_weight: Annotated[
+        float | None,
+        typer.Option(metavar="W", help="The texts' weight in --mix. Default: chosen on a tenth of them."),
+    ] = None,
     exclude: Exclude = None,
     normalize: Normalize = "auto",
     ids: Ids = None,
@@ -73,7 +81,7 @@ def build(
 ) -> None:
     """Estimate a modified Kneser-Ney n-gram model from text.
 
-    Example: ctcasr lm build manuals.txt -o manuals.arpa --order 3 --prune 0,1,2
+    Example: ctcasr lm build manuals.txt --mix trigram.arpa -o manuals.arpa
     """
     from ctcasr.api.lm import build_lm
 
@@ -81,6 +89,8 @@ def build(
         texts,
         output,
         weights=None if weights is None else _numbers("--weights", weights, float),
+        mix=mix,
+        mix_weight=mix_weight,
         exclude=exclude or [],
         normalize=normalize,
         ids=ids,
@@ -93,6 +103,8 @@ def build(
         memory=None if memory is None else _size(memory),
         threads=threads,
     )
+    if report.mix_weight:
+        log.info(f"The texts have the weight {report.mix_weight:g}, and {mix} has the rest.")
     sizes = ", ".join(f"{size:,} {order}-grams" for order, size in enumerate(report.ngrams, 1))
     log.info(f"Wrote {output} from {report.words:,} words in {report.sentences:,} sentences: {sizes}.")
 
@@ -101,16 +113,14 @@ def build(
 def train(
     texts: Texts,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The model's folder.")],
-    layers: Annotated[int | None, typer.Option(metavar="N", help="LSTM layers. Default: 1.")] = None,
-    cells: Annotated[int | None, typer.Option(metavar="N", help="Cells a layer. Default: 512.")] = None,
+    layers: Annotated[int, typer.Option(metavar="N", help="LSTM layers.")] = 1,
+    cells: Annotated[int, typer.Option(metavar="N", help="Cells a layer.")] = 512,
     steps: Annotated[
         int | None,
         typer.Option(metavar="N", help="Of 4,096 characters. Default: 10 passes, or 4,000 at most."),
     ] = None,
-    learning_rate: Annotated[
-        float | None, typer.Option(metavar="R", help="Peak rate. Default: 0.008.")
-    ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Seed of every random choice.")] = None,
+    learning_rate: Annotated[float, typer.Option(metavar="R", help="The peak rate.")] = 0.008,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of every random choice.")] = 0,
     exclude: Exclude = None,
     normalize: Normalize = "auto",
     ids: Ids = None,
@@ -124,10 +134,24 @@ def train(
 
     Example: ctcasr lm train manuals.txt -o manuals-lstm
     """
-    options = {name: value for name, value in locals().items() if value is not None}
     from ctcasr.api.lm import train_lm
 
-    print(f"{output}: {train_lm(**options):.3f} bits a character")
+    bits = train_lm(
+        texts,
+        output,
+        layers=layers,
+        cells=cells,
+        steps=steps,
+        learning_rate=learning_rate,
+        seed=seed,
+        exclude=exclude or [],
+        normalize=normalize,
+        ids=ids,
+        encoding=encoding,
+        device=device,
+        threads=threads,
+    )
+    print(f"{output}: {bits:.3f} bits a character")
 
 
 @app.command()
@@ -145,21 +169,20 @@ def lexicon(
 
     Example: ctcasr lm lexicon manuals.txt --min-count 2 -o words.txt
     """
-    from ctcasr.api.lm import build_lexicon, refuse_overwrite
-    from ctcasr.core.files import write_text
+    from ctcasr.api.lm import build_lexicon, format_lexicon
 
-    if output:
-        refuse_overwrite(texts, output)
     words = build_lexicon(
-        texts, min_count=min_count, max_words=max_words, normalize=normalize, ids=ids, encoding=encoding
+        texts,
+        output,
+        min_count=min_count,
+        max_words=max_words,
+        counts=counts,
+        normalize=normalize,
+        ids=ids,
+        encoding=encoding,
     )
-    if not words:
-        raise CtcasrError(f"No word occurs {min_count} times. Lower --min-count.")
-    listing = "".join(f"{word}\t{count}\n" if counts else f"{word}\n" for word, count in words.items())
-    if output:
-        write_text(output, listing)
-    else:
-        sys.stdout.write(listing)
+    if not output:
+        sys.stdout.write(format_lexicon(words, counts))
 
 
 @app.command("eval")

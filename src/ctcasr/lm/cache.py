@@ -1,100 +1,109 @@
-"""Arrays derived from a file, kept on disk and memory-mapped.
+"""Arrays derived from a language model's file, kept on disk and memory-mapped.
 
-An entry is a checksum, the length of a JSON header, the header, and the arrays, each aligned to 64 bytes.
+An entry is a folder with one `.npy` file for each array, and an index that is written last.
 """
 
 import hashlib
 import json
-import mmap
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from tokenize import TokenError
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.core.files import cache_dir, replacing
+from ctcasr.core.files import cache_dir, replacing, write_text
+from ctcasr.core.hashing import file_stamp
 
-FORMAT = 1
+FORMAT = 2
 MAX_ENTRIES = 32
-SMALLEST_SOURCE = 1 << 16
+SMALLEST_FILE = 1 << 16
 """A smaller file is parsed faster than it is looked up."""
+_INDEX = "index.json"
+_SAMPLES, _SAMPLE_BYTES = 256, 1 << 14
 
-_ALIGN = 64
-Contents = tuple[dict[str, np.ndarray], Any]
+type Contents = tuple[dict[str, np.ndarray], Any]
 """Arrays by name, and anything that JSON can hold."""
 
 
-class Source(NamedTuple):
-    """A file, and what any change to it alters. Programs can restore `mtime`, but not `ctime`."""
+class CacheKey(NamedTuple):
+    """A file's path, and a stamp that changes whenever the file does."""
 
     path: str
     stamp: str
 
     @classmethod
-    def of(cls, path: Path) -> Source | None:
-        """None for what should not be cached: a small file, a pipe."""
-        if not path.is_file() or (stat := path.stat()).st_size < SMALLEST_SOURCE:
+    def of(cls, path: Path, encoding: str) -> Self | None:
+        """Returns None for a small file or a pipe, which are not cached."""
+        if not path.is_file() or (status := path.stat()).st_size < SMALLEST_FILE:
             return None
-        # A second write within one tick of the file system's clock would leave the stamp as it is.
-        tick = 0.02 if stat.st_ctime_ns % 10**7 else 2.0
-        if 0 < (wait := stat.st_ctime + tick - time.time()) <= tick:
+        # A second write within one tick of the file system's clock would leave the file's times unchanged.
+        tick = 0.02 if status.st_ctime_ns % 10**7 else 2.0
+        if 0 < (wait := status.st_ctime + tick - time.time()) <= tick:
             time.sleep(wait)
-        return cls(str(path.resolve()), f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}")
+        # Windows and FAT record no time of change, so the content is part of the stamp as well.
+        return cls(str(path.resolve()), f"{file_stamp(path)} {sampled_hash(path)} {encoding}")
 
 
-def cached(source: Source | None, kind: str, build: Callable[[], Contents]) -> Contents:
-    """What `build` returns, from the cache if that is whole and as new as `source`."""
-    if source is None:
+def sampled_hash(path: Path) -> str:
+    """A hash of a file's size and content, which takes a few milliseconds for any size.
+
+    Above 4 MB, it covers the first block, the last block and evenly spaced ones between them.
+    """
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb", buffering=0) as file:
+        for offset in [*range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)), max(size - _SAMPLE_BYTES, 0)]:
+            file.seek(offset)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
+
+
+def cached(key: CacheKey | None, kind: str, build: Callable[[], Contents]) -> Contents:
+    """What `build` returns. It comes from the cache if that has an undamaged entry with the key's stamp."""
+    if key is None:
         return build()
-    name = hashlib.sha256(ascii((FORMAT, source.path, kind)).encode()).hexdigest()[:24]
-    path = cache_dir() / "lm" / f"{name}.tables"
-    with suppress(OSError, ValueError):
-        return _read(path, source.stamp)
+    folder = cache_dir() / "lm" / hashlib.sha256(ascii((FORMAT, key.path, kind)).encode()).hexdigest()[:24]
+    with suppress(OSError, EOFError, ValueError, SyntaxError, TokenError, LookupError):
+        return _read(folder, key.stamp)
     contents = build()
     with suppress(OSError, CtcasrError):
-        _write(path, source.stamp, contents)
-        entries = sorted(path.parent.glob("*.tables"), key=lambda entry: entry.stat().st_atime)
-        for entry in entries[:-MAX_ENTRIES]:
-            entry.unlink()
+        _write(folder, key.stamp, contents)
+        for entry in sorted(folder.parent.iterdir(), key=lambda entry: entry.stat().st_mtime)[:-MAX_ENTRIES]:
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
     return contents
 
 
-def _read(path: Path, stamp: str) -> Contents:
-    with path.open("rb") as file:
-        # Copy-on-write arrays are writable, as fresh ones are, so one compiled kernel serves both.
-        data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), np.uint8)
-    checksum, length = data[:16].view(np.uint64).tolist()
-    if checksum != _checksum(data[8:]):
-        raise ValueError("damaged")
-    header = json.loads(data[16 : 16 + length].tobytes())
-    if header["stamp"] != stamp:
-        raise ValueError("stale")
-    arrays, at = {}, 16 + length
-    for name, (kind, size) in header["arrays"].items():
-        at += -at % _ALIGN
-        arrays[name] = data[at : at + size].view(kind)
-        at += size
-    return arrays, header["facts"]
+def _read(folder: Path, stamp: str) -> Contents:
+    index = json.loads((folder / _INDEX).read_bytes())
+    if index["stamp"] != stamp:
+        raise ValueError("The entry is for another version of the file.")
+    # Copy-on-write arrays are writable, as fresh ones are, so one compiled kernel serves both.
+    arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in index["checksums"]}
+    # The kernels do not check their indexes, so a damaged array could crash them.
+    if index["checksums"] != {name: _checksum(array) for name, array in arrays.items()}:
+        raise ValueError("The entry is damaged.")
+    with suppress(OSError):
+        folder.touch()  # The entries that were used longest ago are deleted first.
+    return arrays, index["metadata"]
 
 
-def _write(path: Path, stamp: str, contents: Contents) -> None:
-    arrays, facts = contents
-    layout = {name: (array.dtype.str, array.nbytes) for name, array in arrays.items()}
-    header = json.dumps({"stamp": stamp, "arrays": layout, "facts": facts}).encode()
-    parts = [np.frombuffer(np.uint64(len(header)).tobytes() + header, np.uint8)]
-    parts += [array.view(np.uint8) for array in arrays.values()]
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(np.uint64(sum(map(_checksum, parts)) % 2**64).tobytes())
-        for part in parts:
-            file.write(part.data)
-            file.write(bytes(-file.tell() % _ALIGN))
+def _write(folder: Path, stamp: str, contents: Contents) -> None:
+    arrays, metadata = contents
+    for name, array in arrays.items():
+        with replacing(folder / f"{name}.npy", update=True) as scratch:
+            np.save(scratch, array)
+    checksums = {name: _checksum(array) for name, array in arrays.items()}
+    index = {"stamp": stamp, "checksums": checksums, "metadata": metadata}
+    write_text(folder / _INDEX, json.dumps(index), update=True)
 
 
-def _checksum(data: np.ndarray) -> int:
-    """The sum of the bytes as 64-bit words, which runs at the speed of memory."""
+def _checksum(array: np.ndarray) -> str:
+    """The shape, and the sum of the bytes as 64-bit words, which runs at the speed of memory."""
+    data = array.ravel().view(np.uint8)
     whole = len(data) // 8 * 8
-    tail = np.frombuffer(data[whole:].tobytes().ljust(8, b"\0"), np.uint64)
-    return (int(data[:whole].view(np.uint64).sum()) + int(tail[0])) % 2**64
+    return f"{array.shape} {data[:whole].view(np.uint64).sum()} {data[whole:].tobytes().hex()}"

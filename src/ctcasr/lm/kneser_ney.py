@@ -1,7 +1,7 @@
 """Interpolated modified Kneser-Ney estimates (Chen and Goodman, 1998), pruned the way KenLM's lmplz prunes.
 
 Each source gets its own model, and the models are mixed by weight. Arrays of counts and probabilities
-are sources by n-grams.
+have a row for each source and a column for each n-gram.
 """
 
 from collections.abc import Iterator
@@ -9,15 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcasr.lm.build_kernels import BOS
-from ctcasr.lm.counting import Level, Part
-from ctcasr.lm.grouping import number_pairs, sums
-from ctcasr.lm.text_corpus import TextCorpus
+from ctcasr.lm.corpus import TextCorpus
+from ctcasr.lm.counting import Level, Part, number_pairs, sums
+from ctcasr.lm.tokenizer import BOS
 from ctcasr.lm.workspace import Workspace
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 _TINY = 1e-14
-_SIGHTINGS = 3
+_PRIOR_COUNT = 3
 """How often a source must have seen a context before that outweighs its given share."""
 
 
@@ -37,7 +36,7 @@ class Estimate:
 
 
 class KneserNey:
-    """What needs every part: the discounts and the unigrams.
+    """Finds the discounts and the unigrams from all the parts, and then estimates one part at a time.
 
     With `revised`, a pruned n-gram hands its whole count to its suffix, which now has to predict those
     words (Siivola, Hirsimäki and Virpioja, 2007). That matters once most n-grams are pruned.
@@ -55,7 +54,7 @@ class KneserNey:
         self._shape, self._sizes = corpus.counts.shape, corpus.counts.sum(axis=1, keepdims=True)
         counts = np.zeros_like(corpus.counts) if parts else corpus.counts.copy()
         higher = 0
-        for unigram_counts, histograms in workspace.map("Discounting", self._survey, parts):
+        for unigram_counts, histograms in workspace.map("Discounting", self._count_of_counts, parts):
             counts += unigram_counts
             higher += histograms
         counts[:, BOS] = 0
@@ -69,7 +68,7 @@ class KneserNey:
         self.unigrams = np.einsum("s,sn", self._weights, self._unigrams)
 
     def estimates(self, levels: list[Level]) -> Iterator[Estimate]:
-        """From the bigrams up."""
+        """The estimate of each level of a part, from the bigrams up."""
         _, *counts = self._adjusted_counts(levels)
         probabilities, mixed = self._unigrams, self.unigrams
         context = np.zeros(len(mixed), np.int32)
@@ -91,7 +90,7 @@ class KneserNey:
             return probabilities[0]
         seen = sums(context, counts, int(context.max(initial=0)) + 1)
         overall = np.einsum("s,sn", self._weights, seen / self._sizes)
-        weights = self._weights[:, None] * (seen + _SIGHTINGS) / (self._sizes * overall + _SIGHTINGS)
+        weights = self._weights[:, None] * (seen + _PRIOR_COUNT) / (self._sizes * overall + _PRIOR_COUNT)
         weights /= weights.sum(axis=0)
         return np.einsum("sn,sn->n", probabilities, weights.take(context, axis=1))
 
@@ -101,16 +100,19 @@ class KneserNey:
         """p(w | c) = (count - discount) / total(c) + what that leaves of 1, times p(w | shorter c)."""
         contexts = int(context.max(initial=0)) + 1
         probabilities = np.empty(counts.shape)
-        for source, own in enumerate(counts):
-            share = own - self._discounts[order - 1, source].take(own, mode="clip")
+        for source, row in enumerate(counts):
+            share = row - self._discounts[order - 1, source].take(row, mode="clip")
             share *= kept
-            share /= np.maximum(sums(context, own, contexts), 1).take(context)
+            share /= np.maximum(sums(context, row, contexts), 1).take(context)
             left_over = 1 - sums(context, share, contexts)
             np.add(share, left_over.take(context) * lower[source], out=probabilities[source])
         return probabilities
 
     def _adjusted_counts(self, levels: list[Level]) -> list[np.ndarray]:
-        """From the unigrams up: below the top, how many distinct words precede an n-gram not led by `<s>`."""
+        """The counts of each order, from the unigrams up.
+
+        Below the top order, an n-gram counts the distinct words that precede it, unless it starts with `<s>`.
+        """
         adjusted = [levels[-1].counts]
         for level, below in zip(levels[::-1], [*levels[-2::-1], None], strict=True):
             handed = np.minimum(adjusted[0], 1)
@@ -123,14 +125,14 @@ class KneserNey:
                 adjusted.insert(0, np.where(below.first_word == BOS, below.counts, preceding))
         return adjusted
 
-    def _survey(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
+    def _count_of_counts(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
         unigrams, *higher = self._adjusted_counts(part.levels())
         return unigrams, np.array([_histogram(counts) for counts in higher])
 
 
 def _histogram(counts: np.ndarray) -> np.ndarray:
     """How many n-grams of each source have a count of 1, 2, 3 and 4."""
-    return np.array([[np.count_nonzero(own == count) for count in range(1, 5)] for own in counts])
+    return np.array([[np.count_nonzero(row == count) for count in range(1, 5)] for row in counts])
 
 
 def _discounts(histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,18 +1,21 @@
-"""A back-off n-gram model, ready for queries."""
+"""The interface of a language model, and the back-off n-gram model that the search reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.lm.cache import Source
-from ctcasr.lm.tables import NO_CONTEXT, Tables
+from ctcasr.lm.cache import CacheKey
 
-Sentence = Sequence[str] | str
+type Sentence = Sequence[str] | str
+
+NO_CONTEXT = -1
+"""The state with an empty history. Every other state is the node of the longest history that matters."""
 
 
 class LanguageModel(ABC):
@@ -42,14 +45,23 @@ class LanguageModel(ABC):
         return list(map(self.word_scores, sentences))
 
     def __contains__(self, word: str) -> bool:
-        return self._spelling(word) is not None
+        return self.spelling(word) is not None
 
     @property
     @abstractmethod
     def _numbers(self) -> Mapping[str, int]: ...
 
-    def _spelling(self, word: str) -> str | None:
-        """The word as the model writes it."""
+    def fold(self, text: str) -> str:
+        """The text in the letter case of the model's words, if they all have the same."""
+        return self._change_case(text)
+
+    @cached_property
+    def _change_case(self) -> Callable[[str], str]:
+        written = "".join(word for word in self.vocabulary if word[0] not in "<[")
+        return str.lower if written.islower() else str.upper if written.isupper() else str
+
+    def spelling(self, word: str) -> str | None:
+        """The word in the letter case in which the model has it, or None."""
         known = self._numbers
         for form in (word, word.lower(), word.upper(), word.capitalize()):
             if form in known:
@@ -57,44 +69,69 @@ class LanguageModel(ABC):
         return None
 
 
-class Facts(NamedTuple):
-    """What a model holds besides arrays."""
+class NgramTrie(NamedTuple):
+    """A trie with one node for each n-gram, numbered by order, then by context, then by last word.
 
+    A unigram's node is its word number. The last three arrays stop before the top order, whose n-grams are
+    never a history.
+    """
+
+    word: np.ndarray
+    """int32: the n-gram's last word."""
+    log_prob: np.ndarray
+    """float32, log10."""
+    backoff: np.ndarray
+    """float32, log10."""
+    children: np.ndarray
+    """int32: the n-grams that continue `node` are `children[node]:children[node + 1]`."""
+    shorter: np.ndarray
+    """int32: the state to back off to."""
+
+    def truncated(self, starts: Sequence[int]) -> NgramTrie:
+        """The trie of only those orders whose nodes begin at `starts[:-1]`."""
+        contexts, nodes = starts[-2:]
+        word, log_prob, backoff, children, shorter = self
+        return NgramTrie(
+            word[:nodes], log_prob[:nodes], backoff[:contexts], children[: contexts + 1], shorter[:contexts]
+        )
+
+
+@dataclass(eq=False, repr=False)
+class NgramModel(LanguageModel):
+    """A back-off model in arrays that the compiled search can read."""
+
+    trie: NgramTrie
+    spellings: np.ndarray
+    """The UTF-8 bytes of the words, one a line, by word number."""
     starts: list[int]
     """The first node of each order, then the number of nodes."""
     bos: int
+    """The word number of `<s>`. The next two are those of `</s>` and `<unk>`."""
     eos: int
     unknown: int
-    warnings: list[str]
+    cache_key: CacheKey | None = None
+    """The key under which arrays that are derived from this model may be cached."""
 
+    def __post_init__(self) -> None:
+        self.order = len(self.starts) - 1
 
-class NgramModel(LanguageModel):
-    """A model in our own tables, which the compiled search can read."""
-
-    def __init__(
-        self, tables: Tables, spellings: np.ndarray, facts: Facts, source: Source | None = None
-    ) -> None:
-        self.tables = tables
-        self.spellings = spellings
-        """The UTF-8 bytes of the words, one a line, by word number."""
-        self.facts = facts
-        self.source = source
-        """The file that tables derived from this model may be cached under."""
-        self.order = len(facts.starts) - 1
+    tables = property(lambda self: self.trie)  # SHIM
+    facts = property(lambda self: self)  # SHIM
+    source = property(lambda self: self.cache_key)  # SHIM
 
     @classmethod
-    def empty(cls) -> NgramModel:
+    def empty(cls) -> Self:
         """A model with no words, to which everything has the probability 1."""
         none = np.zeros(0, np.int32)
-        tables = Tables(
+        trie = NgramTrie(
             np.arange(3, dtype="i4"), np.zeros(3, "f4"), none.view("f4"), np.full(1, 3, "i4"), none
         )
-        return cls(tables, np.frombuffer(b"<s>\n</s>\n<unk>\n", np.uint8), Facts([0, 3], 0, 1, 2, []))
+        return cls(trie, np.frombuffer(b"<s>\n</s>\n<unk>\n", np.uint8), [0, 3], bos=0, eos=1, unknown=2)
 
     @property
     def start(self) -> int:
         """The state at the start of a sentence."""
-        return self.facts.bos if self.order > 1 else NO_CONTEXT
+        return self.bos if self.order > 1 else NO_CONTEXT
 
     @cached_property
     def words(self) -> list[str]:
@@ -103,7 +140,7 @@ class NgramModel(LanguageModel):
 
     @cached_property
     def vocabulary(self) -> list[str]:
-        symbols = (self.facts.bos, self.facts.eos, self.facts.unknown)
+        symbols = (self.bos, self.eos, self.unknown)
         return [word for number, word in enumerate(self.words) if number not in symbols]
 
     def word_scores(self, words: Sentence, bos: bool = True, eos: bool = True) -> np.ndarray:
@@ -115,38 +152,27 @@ class NgramModel(LanguageModel):
 
     def numbers(self, words: Iterable[str]) -> np.ndarray:
         """Each word's number, or that of `<unk>`."""
-        known, unknown = self._numbers, self.facts.unknown
-        numbers = [known[w] if w in known else known.get(self._spelling(w) or "", unknown) for w in words]
+        known, unknown = self._numbers, self.unknown
+        numbers = [known[w] if w in known else known.get(self.spelling(w) or "", unknown) for w in words]
         return np.array(numbers, np.int32)
 
     def score_numbers(self, numbers: np.ndarray, ends: np.ndarray, bos: bool = True) -> np.ndarray:
-        """The score of each word, by number, in sentences that end at the indices `ends`."""
-        from ctcasr.lm.query_kernels import raise_order
+        """The score of each word, given by number, in sentences that end at the indexes `ends`."""
+        from ctcasr.lm.query import score_text
 
-        nodes = words = numbers.astype(np.int32)
-        scores, firsts = self.tables.log_prob.take(words).astype(float), np.append(0, ends).astype(int)
-        for order in range(2, self.order + 1):
-            nodes = np.roll(nodes, 1)
-            nodes[firsts[firsts < len(words)]] = self.start if bos and order == 2 else -1
-            raise_order(self.tables, nodes, words, scores, np.empty((3, 256), np.uint32))
-        return scores
+        return score_text(self.trie, numbers, ends, self.start if bos else NO_CONTEXT)
 
     def truncated(self, order: int) -> NgramModel:
         """The model without its n-grams of more than `order` words."""
         if order < 1:
             raise CtcasrError(f"A language model's order is at least 1, not {order}.")
-        starts = self.facts.starts[: order + 1]
-        contexts, nodes = starts[-2:]
-        word, log_prob, backoff, children, shorter = self.tables
-        tables = Tables(
-            word[:nodes], log_prob[:nodes], backoff[:contexts], children[: contexts + 1], shorter[:contexts]
-        )
-        return NgramModel(tables, self.spellings, self.facts._replace(starts=starts), self.source)
+        starts = self.starts[: order + 1]
+        return replace(self, trie=self.trie.truncated(starts), starts=starts)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
         numbers = dict(zip(self.words, range(len(self.words)), strict=True))
-        del numbers[self.words[self.facts.unknown]]
+        del numbers[self.words[self.unknown]]
         return numbers
 
     def _scores(self, sentences: Iterable[Sentence], bos: bool, eos: bool) -> tuple[np.ndarray, np.ndarray]:

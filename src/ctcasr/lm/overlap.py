@@ -4,20 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ctcasr.lm.build_kernels import BOS, EOS
+from ctcasr.lm.tokenizer import BOS, EOS, GOLDEN
 from ctcasr.text.normalize import normalize_basic
 
 RUN = 7
 """How many words in a row make a near copy. The start and the end of a sentence count as words."""
 SIMILARITY = 0.8
 """The share of characters that a misheard copy has in common with its original."""
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _FILTER_BITS = 24
 _BATCH = 500
 
 
 class HeldOut:
-    """For corpora. Sentences are word ids with `<s>` and `</s>` around each."""
+    """Finds held-out sentences in a corpus. Sentences are word ids with `<s>` and `</s>` around each."""
 
     def __init__(self, sentences: np.ndarray) -> None:
         self._hashes = np.unique(np.concatenate([hashes for _, hashes in _runs(sentences)]))
@@ -39,7 +38,7 @@ class HeldOut:
 
 
 def overlapping(texts: Sequence[str], held_out: Iterable[str]) -> list[bool]:
-    """For transcripts: whether each is a near copy of a held-out one, case and punctuation aside.
+    """Whether each transcript is a near copy of a held-out one, case and punctuation aside.
 
     A recogniser's mistakes break up runs of words, so a text that is spelled much the same counts too.
     """
@@ -75,9 +74,9 @@ def _runs(words: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     starts, ends = np.flatnonzero(words == BOS), np.flatnonzero(words == EOS)
     lengths = ends - starts + 1
     values = words.astype(np.uint64)
-    hashes = values * _MIX
+    hashes = values * GOLDEN
     for length in range(2, RUN + 1):
-        hashes = (hashes[:-1] + values[length - 1 :]) * _MIX
+        hashes = (hashes[:-1] + values[length - 1 :]) * GOLDEN
         if length < RUN:
             short = starts[lengths == length]
             yield short, hashes[short]

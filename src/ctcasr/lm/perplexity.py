@@ -5,12 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ctcasr.lm.build_kernels import BOS, EOS
+from ctcasr.lm.corpus import TextCorpus
 from ctcasr.lm.model import LanguageModel, NgramModel
-from ctcasr.lm.shelf import Shelved
-from ctcasr.lm.spelling import MARKS, sentence_lists
-from ctcasr.lm.text_corpus import TextCorpus
-from ctcasr.lm.workspace import Workspace
+from ctcasr.lm.tokenizer import BOS, EOS, MARKS, sentence_lists
+from ctcasr.lm.workspace import StoredArray, Workspace
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Perplexity:
     unknown: Counter[str]
     log_probability: float
     known_log_probability: float
-    """Of the words that the model has, and the sentence ends."""
+    """The sum over the words that the model has, and the sentence ends."""
 
     @property
     def unknown_words(self) -> int:
@@ -38,7 +36,7 @@ class Perplexity:
 
     @property
     def known_perplexity(self) -> float:
-        """Leaves out the unknown words, whose probability differs from toolkit to toolkit."""
+        """The perplexity without the unknown words, whose probability differs from toolkit to toolkit."""
         return 10 ** (-self.known_log_probability / (self.words + self.sentences - self.unknown_words))
 
 
@@ -46,12 +44,12 @@ def measure(model: LanguageModel, corpus: TextCorpus, workspace: Workspace) -> P
     counts = corpus.counts.sum(axis=0)
     if isinstance(model, NgramModel):
         numbers = model.numbers(corpus.words)
-        known = numbers != model.facts.unknown
+        known = numbers != model.unknown
     else:
         known = np.array([word in model for word in corpus.words])
     known[: len(MARKS)] = False, True, True
 
-    def score(chunk: Shelved) -> tuple[float, float]:
+    def score(chunk: StoredArray) -> tuple[float, float]:
         ids = chunk.get()
         predicted = ids[ids != BOS]
         if isinstance(model, NgramModel):

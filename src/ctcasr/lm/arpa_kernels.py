@@ -1,38 +1,48 @@
-"""The inner loops of ARPA reading: lines to numbers, words to nodes, nodes into order."""
+"""The compiled loops that parse the lines of an ARPA file, sort them into a trie, and write them."""
 
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from ctcasr.core.jit import inner, kernel
-from ctcasr.lm.query_kernels import query
-from ctcasr.lm.tables import Tables
+from ctcasr.lm.model import NgramTrie
+from ctcasr.lm.query import query
 
 PADDING = b"\n" * 16
-"""Follows every block of text, so that no scan needs a bounds check."""
+"""This follows every block of text, so that no scan needs a bounds check."""
 LOG_ZERO = -99.0
 ENTRY = np.dtype([("context", "i4"), ("word", "i4"), ("log_prob", "f4"), ("backoff", "f4")])
 
 _TENTHS = 10.0 ** -np.arange(19)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _EACH_BYTE = 0x0101010101010101
-_SPACE, _LF, _CR, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _LOWER_E = b" \n\r+,-.0e"
+_SPACE, _TAB, _LF, _CR, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _LOWER_E = b" \t\n\r+,-.0e"
 _INF = int.from_bytes(b"inf", "little")
 
 
 @intrinsic
-def _eight_bytes(typing_context: Any, text: Any, at: Any) -> Any:
+def _load_uint64(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(types.uint64), generate
+
+
+@intrinsic
+def _trailing_zeros(typing_context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), False))
+
+    return types.int64(types.uint64), generate
+
+
+@inner
+def _eight_bytes(text: np.ndarray, at: int) -> Any:
     """`text[at:at + 8]` as one little-endian integer."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        pointer = context.get_value_type(types.uint64).as_pointer()
-        return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), pointer), align=1)
-
-    return types.uint64(text, types.int64), generate
+    return _load_uint64(np.uint64(text.ctypes.data) + np.uint64(at))
 
 
 @inner
@@ -92,7 +102,7 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
 def _word_bytes(chunk: int) -> Any:
     """How many of eight bytes come before the first blank or control character."""
     blanks = (chunk - np.uint64(0x21 * _EACH_BYTE)) & ~chunk & np.uint64(0x80 * _EACH_BYTE)
-    return np.int64(trailing_zeros(blanks)) >> 3
+    return _trailing_zeros(blanks) >> 3
 
 
 @inner
@@ -173,8 +183,11 @@ def number_words(keys: np.ndarray, slots: np.ndarray, known: np.ndarray, words: 
 
 
 @inner
-def _descend(lm: Tables, entries: np.ndarray, sizes: np.ndarray) -> None:
-    """Move each entry's context to its child for the entry's word, with all the binary searches in step."""
+def _descend(lm: NgramTrie, entries: np.ndarray, sizes: np.ndarray) -> None:
+    """Replace each entry's context by its child for the entry's word, or by -1.
+
+    The binary searches advance together, so that the processor waits for many cache misses at once.
+    """
     longest = 0
     for at, entry in enumerate(entries):
         first = end = 0
@@ -195,7 +208,7 @@ def _descend(lm: Tables, entries: np.ndarray, sizes: np.ndarray) -> None:
 
 @kernel
 def locate(
-    lm: Tables,
+    lm: NgramTrie,
     slots: np.ndarray,
     known: np.ndarray,
     keys: np.ndarray,
@@ -231,10 +244,62 @@ def counting_sort(entries: np.ndarray, by_word: bool, starts: np.ndarray, result
 
 
 @kernel
-def link_shorter(lm: Tables, first_context: int, end_context: int) -> None:
+def link_shorter(lm: NgramTrie, first_context: int, end_context: int) -> None:
     """Set the back-off state of the n-grams that continue the given contexts."""
     for context in range(first_context, end_context):
         shorter = np.int64(lm.shorter[context])
         for node in range(lm.children[context], lm.children[context + 1]):
             word = np.int64(lm.word[node])
             lm.shorter[node] = query(lm, shorter, word)[1]
+
+
+@inner
+def _put_decimal(out: np.ndarray, at: int, scaled: int, digits: int) -> int:
+    """Write `scaled / 10 ** digits` without trailing zeros, and return the next position."""
+    if scaled < 0:
+        out[at] = _MINUS
+        at += 1
+    rest, ten = np.uint64(abs(scaled)), np.uint64(10)
+    while digits and rest % ten == 0:
+        rest //= ten
+        digits -= 1
+    length, shorter = 1, rest // ten
+    while shorter or length <= digits:
+        length += 1
+        shorter //= ten
+    end = at = at + length + (digits > 0)
+    for place in range(length):
+        if place == digits and digits:
+            at -= 1
+            out[at] = _POINT
+        at -= 1
+        out[at] = _ZERO + rest % ten
+        rest //= ten
+    return end
+
+
+@kernel
+def format_entries(
+    ngrams: np.ndarray,
+    values: np.ndarray,
+    digits: int,
+    letters: np.ndarray,
+    starts: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Write ARPA lines. `values` has a row of scaled probabilities, and may have one of back-offs."""
+    at = 0
+    for index in range(ngrams.shape[1]):
+        at = _put_decimal(out, at, values[0, index], digits)
+        out[at] = _TAB
+        at += 1
+        for place in range(len(ngrams)):
+            word = ngrams[place, index]
+            for letter in range(starts[word], starts[word + 1]):
+                out[np.uint64(at)] = letters[np.uint64(letter)]
+                at += 1
+        if len(values) > 1:
+            out[at - 1] = _TAB
+            at = _put_decimal(out, at, values[1, index], digits) + 1
+        out[at - 1] = _LF
+    return at

@@ -4,12 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from ctcasr.lm.counting import Level, Part, spelled_out
-from ctcasr.lm.grouping import sums
+from ctcasr.lm.counting import ContextValues, Level, Part, ngram_words, sums
 from ctcasr.lm.kneser_ney import Estimate, KneserNey
-from ctcasr.lm.prefix_mail import PrefixMail
-from ctcasr.lm.shelf import Shelved
-from ctcasr.lm.workspace import Workspace
+from ctcasr.lm.workspace import StoredArray, Workspace
 
 _RANK_SHIFT = 11
 """Positive float32 values sort like their bits. The leading 20 give a rank that is right within 0.03 %."""
@@ -18,13 +15,13 @@ _RANK_SHIFT = 11
 class EntropyPruner:
     def __init__(self, parts: list[Part], part_of: np.ndarray, workspace: Workspace) -> None:
         self._parts, self._workspace = parts, workspace
-        self._mail = PrefixMail(part_of, workspace)
-        self._worth: list[list[Shelved]] = []
-        """By part and level, for the n-grams kept so far."""
-        self._contexts: list[list[Shelved]] = []
+        self._context_worth = ContextValues(part_of, workspace)
+        self._worth: list[list[StoredArray]] = []
+        """For each part and level, what removing each n-gram that is still kept would cost."""
+        self._contexts: list[list[StoredArray]] = []
 
     def prune(self, model: KneserNey, count_weights: np.ndarray, limit: int) -> bool:
-        """Keep at most `limit` n-grams, and say if any went. `count_weights` make counts frequencies."""
+        """Keep at most `limit` n-grams, and say if any went. `count_weights` turn counts into rates."""
         for worths, contexts in self._workspace.map(
             "Ranking", partial(self._weigh, model, count_weights), self._parts
         ):
@@ -38,15 +35,15 @@ class EntropyPruner:
                 ranks += np.bincount(_rank(worth), minlength=len(ranks))
         lowest_rank = int(np.count_nonzero(np.cumsum(ranks[::-1]) > limit))
         for part, worths in zip(self._parts, self._worth, strict=True):
-            for order, (level, shelved) in enumerate(zip(part.levels(), worths, strict=True), 2):
+            for order, (level, stored) in enumerate(zip(part.levels(), worths, strict=True), 2):
                 kept = level.kept.copy()
-                kept[level.kept] = _rank(shelved.get()) >= lowest_rank
+                kept[level.kept] = _rank(stored.get()) >= lowest_rank
                 part.set_kept(order, self._workspace.keep(kept))
         return lowest_rank > 0
 
     def _weigh(
         self, model: KneserNey, count_weights: np.ndarray, part: Part
-    ) -> tuple[list[Shelved], list[Shelved]]:
+    ) -> tuple[list[StoredArray], list[StoredArray]]:
         levels = part.levels()
         worth, contexts = [], []
         for level, estimate in zip(levels, model.estimates(levels), strict=True):
@@ -57,18 +54,18 @@ class EntropyPruner:
     def _inherit(self, order: int, part: int) -> np.ndarray:
         """Make each n-gram worth as much as any that it starts or ends, since a model needs it for those."""
         levels = self._parts[part].levels()
-        level, own = levels[order - 2], self._worth[part]
+        level, by_level = levels[order - 2], self._worth[part]
         chosen = np.flatnonzero(level.kept)
-        ngrams = spelled_out(levels[: order - 1], chosen)
-        worth = np.maximum(own[order - 2].get(), self._mail.collect(part, ngrams))
+        ngrams = ngram_words(levels[: order - 1], chosen)
+        worth = np.maximum(by_level[order - 2].get(), self._context_worth.take(part, ngrams))
         if order - 1 < len(levels):
             above = levels[order - 1]
-            ended = _largest(above.suffix[above.kept], own[order - 1].get(), len(level))
+            ended = _largest(above.suffix[above.kept], by_level[order - 1].get(), len(level))
             worth = np.maximum(worth, ended[chosen])
-        own[order - 2] = self._workspace.keep(worth)
+        by_level[order - 2] = self._workspace.keep(worth)
         if order > 2:
             context = self._contexts[part][order - 2].get()
-            self._mail.send(ngrams, context, _largest(context, worth, len(level)))
+            self._context_worth.put(ngrams, context, _largest(context, worth, len(level)))
         return worth
 
 
@@ -79,9 +76,9 @@ def _relative_entropy(level: Level, estimate: Estimate, count_weights: np.ndarra
     probability, lower = estimate.probability[level.kept], estimate.lower[level.kept]
     left_over, lower_left_over = estimate.left_over[context], estimate.lower_left_over[context]
     new_backoff = (left_over + probability) / (lower_left_over + lower)
-    own = probability * np.log(probability / (new_backoff * lower))
+    itself = probability * np.log(probability / (new_backoff * lower))
     others = left_over * np.log(left_over / (new_backoff * lower_left_over))
-    return np.abs(seen[context] * (own + others)).astype(np.float32)
+    return np.abs(seen[context] * (itself + others)).astype(np.float32)
 
 
 def _largest(ids: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
