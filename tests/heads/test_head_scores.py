@@ -10,11 +10,11 @@ import torch
 
 import ctcasr
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.heads import transducer as transducer_search
+from ctcasr.core.types import Frames
+from ctcasr.heads import search
 from ctcasr.heads.character_lm import CharacterLm
-from ctcasr.heads.decoder import HeadDecoder
-from ctcasr.heads.joint import best_labels
 from ctcasr.heads.scorers import Attending, Beam, CtcPrefix, Letters, Words
+from ctcasr.heads.search import HeadSearch, best_labels
 from ctcasr.lm.load import load_lm
 from ctcasr.models.attention import Attention
 from ctcasr.models.character_lm import CharacterLstm
@@ -150,7 +150,7 @@ def test_a_wide_joint_search_finds_the_best_text(seed, character_lm):
 @pytest.mark.parametrize("seed", range(4))
 @torch.no_grad()
 def test_transducer_searches_equal_enumeration_and_plain_greedy(seed, monkeypatch):
-    monkeypatch.setattr(transducer_search, "MOST_LABELS", 3)
+    monkeypatch.setattr(search, "MOST_LABELS", 3)
     torch.manual_seed(seed)
     head, encoded, alphabet = Transducer(6, 3, 8), torch.randn(3, 6), Alphabet(("", "a", "b"), 0)
     head.output.weight *= 4
@@ -160,8 +160,8 @@ def test_transducer_searches_equal_enumeration_and_plain_greedy(seed, monkeypatc
         heard, predicted = head(encoded[:, None], torch.tensor([text], dtype=torch.long))
         return head.output((heard[0, :, None] + predicted[0]).tanh()).log_softmax(2)
 
-    wide = np.concatenate([np.zeros((3, 3), "f4"), encoded.numpy()], 1).repeat(2, 0)
-    found = HeadDecoder(alphabet, head, 2, beam=1000, margin=30).decode(wide)
+    both = Frames(np.zeros((6, 3), "f4"), encoded.numpy().repeat(2, 0))
+    found = HeadSearch(alphabet, DecodeOptions(beam=1000, margin=30), head, 2).decode(both)
     texts = [text for length in range(4) for text in itertools.product((1, 2), repeat=length)]
     scores = {alphabet.decode(text): float(transducer_paths(lattice(text), text)) for text in texts}
     assert found.score == pytest.approx(scores[found.text], abs=1e-4) == max(scores.values())
@@ -170,8 +170,8 @@ def test_transducer_searches_equal_enumeration_and_plain_greedy(seed, monkeypatc
     for step in range(3):
         for _ in range(3):
             text += [label] if (label := int(lattice(text)[step, -1].argmax())) else []
-    stream = HeadDecoder(alphabet, head, 2, greedy=True).begin()
-    for block in np.split(wide, [1, 1, 4]):
+    stream = HeadSearch(alphabet, DecodeOptions(greedy=True), head, 2).begin()
+    for block in (both[:1], both[1:1], both[1:4], both[4:]):
         stream.feed(block)
     assert stream.finish().text == alphabet.decode(text)
 
@@ -198,9 +198,9 @@ def test_a_character_lm_scores_words_as_the_search_scores_letters(character_lm):
 
 
 def test_a_character_lm_serves_a_model_whose_blank_is_last(character_lm):
-    log_probs = frames(3, 12, 4).astype("f4")
-    first = HeadDecoder(ALPHABET, None, 1, character_lm).decode(log_probs)
-    last = HeadDecoder(Alphabet((" ", "A", "B", ""), 3), None, 1, character_lm).decode(
+    log_probs, options = frames(3, 12, 4).astype("f4"), DecodeOptions(beam=16, word_bonus=2.0)
+    first = HeadSearch(ALPHABET, options, lm=character_lm).decode(log_probs)
+    last = HeadSearch(Alphabet((" ", "A", "B", ""), 3), options, lm=character_lm).decode(
         log_probs[:, [1, 2, 3, 0]]
     )
     assert first.text and (last.text, last.score) == (first.text.upper(), pytest.approx(first.score))

@@ -120,10 +120,10 @@ def test_a_batch_keeps_its_order(frames):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"beam": 0}, "--beam"),
+        ({"beam": 0}, "`beam`"),
         ({"beam": 2.5}, "whole number"),
-        ({"lm_weight": math.nan}, "--lm-weight"),
-        ({"look_ahead": "far"}, "--look-ahead"),
+        ({"lm_weight": math.nan}, "`lm_weight`"),
+        ({"look_ahead": "far"}, "`look_ahead`"),
         ({"lm": "absent.arpa"}, "absent.arpa"),
         ({"lexicon": "absent.txt"}, "absent.txt"),
         ({"lexicon": ["день"]}, "no word"),

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ctcasr.core.types import Frames
 from ctcasr.search import beam_kernels as kernels
-from ctcasr.search.frames import probabilities
 from ctcasr.search.layout import PREFIX, STATUS, TRACE, Work, new_memo
-from ctcasr.search.results import EMITTED, Hypothesis, Span, settled, spans
+from ctcasr.search.results import EMITTED, Hypothesis, Span, probabilities, settled, spans
 
 if TYPE_CHECKING:
     from ctcasr.search.plan import Plan
@@ -44,7 +44,7 @@ class BeamStream:
         empty["state"], empty["last"], empty["trace"] = plan.lm.start, plan.graph.blanks[0], -1
         self._taken_length = 0
 
-    def feed(self, frames: np.ndarray) -> None:
+    def feed(self, frames: Frames | np.ndarray) -> None:
         rows = probabilities(frames, self._plan.alphabet)
         while len(rows):
             rows = rows[kernels.advance(self._plan.graph, self._work, self._traces, rows, self._shared) :]

@@ -15,11 +15,11 @@ import numpy as np
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.compressed import decompressing
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.types import Frames
 from ctcasr.lm.kenlm_binary import INSTALL, KenlmModel
 from ctcasr.lm.model import LanguageModel
-from ctcasr.search.frames import probabilities
 from ctcasr.search.options import DecodeOptions
-from ctcasr.search.results import Hypothesis, Span
+from ctcasr.search.results import Hypothesis, Span, probabilities
 
 
 class ExternalPlan:
@@ -70,6 +70,9 @@ class ExternalPlan:
         )
         weakref.finalize(self, self._search.cleanup)
 
+    def with_options(self, options: DecodeOptions) -> ExternalPlan:
+        return ExternalPlan(self.alphabet, options, self.lm, None, self)
+
     def stream(self, recombine: bool) -> _Stream:
         return _Stream(self, recombine)
 
@@ -107,7 +110,7 @@ class _Stream:
         self._plan, self._recombine = plan, recombine
         self._blocks: list[np.ndarray] = []
 
-    def feed(self, frames: np.ndarray) -> None:
+    def feed(self, frames: Frames | np.ndarray) -> None:
         self._blocks.append(probabilities(frames, self._plan.alphabet))
 
     def take(self) -> list[Span]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.search.frames import probabilities
-from ctcasr.search.results import EMITTED, Hypothesis, Span, settled, spans
+from ctcasr.core.types import Frames
+from ctcasr.search.results import EMITTED, Hypothesis, Span, probabilities, settled, spans
 
 
 class GreedyStream:
@@ -15,7 +15,7 @@ class GreedyStream:
         self._first = 0  # of the frames held
         self._score = 0.0
 
-    def feed(self, frames: np.ndarray) -> None:
+    def feed(self, frames: Frames | np.ndarray) -> None:
         rows = probabilities(frames, self._alphabet)
         self._labels.append(rows.argmax(axis=1))
         self._peaks.append(rows[np.arange(len(rows)), self._labels[-1]])

@@ -38,6 +38,7 @@ class Plan:
         lexicon: Sequence[str] | None,
         earlier: Plan | None = None,
     ) -> None:
+        self._given = lm, lexicon
         if lm is None or not options.lm_weight:
             lm, options = NgramModel.empty(), replace(options, lm_weight=0.0)
         hotwords = spellable(options.hotwords, alphabet, "hotword") if options.hotword_weight else []
@@ -62,6 +63,9 @@ class Plan:
             np.cumsum([0, *map(len, spellings)], dtype=np.int32),
             np.array([number for number, label in enumerate(alphabet.labels) if not label], np.int32),
         )
+
+    def with_options(self, options: DecodeOptions) -> Plan:
+        return Plan(self.alphabet, options, *self._given, self)
 
     def stream(self, recombine: bool) -> BeamStream:
         from ctcasr.search.beam import BeamStream

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ctcasr.core.progress import task
-from ctcasr.search.decoder import Decoder
+from ctcasr.search.ctc import CtcSearch
 
 WEIGHTS = {
     "lm_weight": (0.2, 0.05, 3.0),
@@ -18,7 +18,7 @@ WEIGHTS = {
 
 
 def tune(
-    decoder: Decoder, frames: Sequence[np.ndarray], count_errors: Callable[[list[str]], float]
+    decoder: CtcSearch, frames: Sequence[np.ndarray], count_errors: Callable[[list[str]], float]
 ) -> dict[str, float]:
     """The weights with the fewest errors, for `decoder.with_options`, by a pattern search from its own.
 
