@@ -13,6 +13,7 @@ import gzip
 import re
 import string
 from collections import defaultdict
+from compression import zstd
 from pathlib import Path
 
 from ctcasr.scoring.dictionary import DICTIONARY, WordStatus
@@ -84,10 +85,10 @@ def main() -> None:
     real = {word for word, status in statuses.items() if status != WordStatus.UNKNOWN}
     stems = read_stems(arguments.sources / "lemminflect/resources/lemma_lu.csv.gz", real)
     lines = [
-        f"{word}\t{status}\t{' '.join(sounds.get(word, []))}\t{' '.join(sorted(stems[word] - {word}))}"
+        f"{word}\t{status}\t{' '.join(sounds.get(word, []))}\t{' '.join(sorted(stems[word] - {word}))}\n"
         for word, status in statuses.items()
     ]
-    DICTIONARY.write_bytes(gzip.compress("\n".join(sorted(lines)).encode(), mtime=0))
+    DICTIONARY.write_bytes(zstd.compress("".join(sorted(lines)).encode(), level=19))
 
 
 if __name__ == "__main__":

@@ -75,11 +75,12 @@ def test_speakers_add_up():
 def test_word_ids_are_equal_exactly_for_equal_words(monkeypatch):
     rng = random.Random(2)
     words = ["".join(rng.choices("ab\0é今\ud800\u00a0", k=rng.randint(1, 10))) for _ in range(40_000)]
-    words += ["abcdefgh", "abcdefghi", "abcdefghj", "abcdefg"] * 3
+    words += ["abcdefgh", "abcdefghi", "abcdefghj", "abcdefg", "a" * 16, "a" * 17, "a" * 16 + "b"] * 3
     texts = [" ".join(words[start : start + 7]) for start in range(0, len(words), 7)] + [""]
-    monkeypatch.setattr(word_ids, "BATCH_WORDS", 15_000)
+    monkeypatch.setattr(word_ids, "BATCH_CHARACTERS", 100_000)
     ids = word_ids.WordIds()
-    encoded = ids.encode_in_batches(texts, word_ids.count_words(texts))
+    encoded, lengths = ids.encode(texts)
+    assert lengths.tolist() == [text.count(" ") + bool(text) for text in texts]
     assert np.array(ids.words, object)[encoded].tolist() == words
     assert len(ids.words) == len(set(words)) + 1
 
@@ -87,7 +88,7 @@ def test_word_ids_are_equal_exactly_for_equal_words(monkeypatch):
 def test_batches_and_huge_vocabularies_change_no_count(monkeypatch):
     rng = random.Random(3)
     references, hypotheses = random_texts(rng, 300, 12), random_texts(rng, 300, 12)
-    monkeypatch.setattr(word_ids, "BATCH_WORDS", 10)
+    monkeypatch.setattr(word_ids, "BATCH_CHARACTERS", 40)
     monkeypatch.setattr(levenshtein, "LAST_CHARACTER", 5)
     result = ctcasr.score(references, hypotheses, normalize="none")
     assert [astuple(tally.counts) for tally in result.by_utterance] == list(

@@ -3,7 +3,14 @@ import random
 import pytest
 
 import ctcasr
-from ctcasr.text.normalize import normalize_basic, normalize_basic_batch, plain_words, tidy_spaces
+from ctcasr.text import english
+from ctcasr.text.normalize import (
+    normalize_basic,
+    normalize_basic_batch,
+    plain_texts,
+    plain_words,
+    tidy_spaces,
+)
 
 
 @pytest.mark.parametrize(
@@ -62,11 +69,44 @@ def test_characters_are_counted_as_a_reader_would():
         ("I can't, we're late", "i cannot we are late"),
         ("3.5%", "three point five percent"),
         ("1 of them", "one of them"),
+        ("OK, O.K., ok", "okay okay okay"),
+        ("Alright", "all right"),
+        ("Mm-hmm, umm, uh-huh", "mhm um uhhuh"),
+        ("I'm gonna wait 'til then", "i am going to wait until then"),
+        ("It's been bad, it's worse, I'd say", "it has been bad it is worse i would say"),
+        ("light-headed after the X-rays", "lightheaded after the xrays"),
+        ("e-mail the health care web site", "email the healthcare website"),
+        ("a non-smoker who co-operates", "a nonsmoker who cooperates"),
+        ("a T.V. in the U.S.A., a M.R.I.", "a TV in the USA a MRI"),
+        ("a Ph.D. in H_T_M_L_", "a PhD in HTML"),
+        ("at 10am or 3 p.m.", "at ten a m or three pm"),
+        ("20mg, 5 kg, 150 lbs, 38°", "twenty milligrams five kilogrammes 150 pounds thirty eight degrees"),
+        ("100 percent", "a hundred per cent"),
     ],
 )
 def test_english(reference, hypothesis):
     assert ctcasr.score(reference, hypothesis, normalize="english").wer == 0
     assert ctcasr.score(reference, hypothesis).wer > 0
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis"),
+    [("a part", "apart"), ("may be", "maybe"), ("its", "it's"), ("Ann's", "Ann is"), ("cause", "because")],
+)
+def test_english_keeps_different_words_apart(reference, hypothesis):
+    assert ctcasr.score(reference, hypothesis, normalize="english").wer > 0
+
+
+def test_every_listed_variant_equals_its_standard_form():
+    variants = english._respellings().items() - english.american_spellings().items()
+    result = ctcasr.score(*zip(*variants, strict=True), normalize="english")
+    assert [result.pairs(number) for number in result.worst(10)] == []
+
+
+@pytest.mark.parametrize("normalize", ["basic", "english"])
+def test_written_and_plain_text_score_alike(normalize):
+    written = ["O.K., Dr. Weiß: it's 3.5 mg (i.e. $12), re-checked at 10:30 a.m. — “well-being”!"]
+    assert ctcasr.score(written, plain_texts(written), normalize=normalize).wer == 0
 
 
 def test_none_changes_only_spaces():

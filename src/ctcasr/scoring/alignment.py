@@ -5,6 +5,7 @@ Throughout this package, `said` is the reference's side and `heard` is the hypot
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from rapidfuzz.distance import Indel
@@ -43,10 +44,11 @@ class Edits:
     def __len__(self) -> int:
         return len(self.said)
 
-    @property
+    @cached_property
     def substituted(self) -> np.ndarray:
         return (self.said != 0) & (self.heard != 0)
 
+    @cached_property
     def follows(self) -> np.ndarray:
         """Whether each error comes straight after the one before it, with no correct word between."""
         follows = np.zeros(len(self), bool)
@@ -66,7 +68,7 @@ class Edits:
         """Join neighbours among the chosen errors into phrases, and count the commonest pairs of these."""
         if not len(chosen):
             return []
-        starts = np.flatnonzero(~self.follows()[chosen] | (np.diff(chosen, prepend=-2) > 1))
+        starts = np.flatnonzero(~self.follows[chosen] | (np.diff(chosen, prepend=-2) > 1))
         said, heard = (
             tidy_spaces(np.add.reduceat(self.words[side[chosen]] + " ", starts).tolist())
             for side in (self.said, self.heard)
@@ -105,7 +107,7 @@ def pair_by_similarity(edits: Edits) -> Edits:
     """
     if not len(edits):
         return edits
-    first = ~edits.follows()
+    first = ~edits.follows
     run, starts = np.cumsum(first) - 1, np.flatnonzero(first)
     heard = _move_gaps(edits.words, edits.heard, edits.said, run, starts)
     said = _move_gaps(edits.words, edits.said, heard, run, starts)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 from enum import IntEnum
+from itertools import repeat
 
 import numpy as np
 
 from ctcasr.scoring.alignment import Edits, similarity
 from ctcasr.scoring.dictionary import WordStatus, look_up
-from ctcasr.scoring.word_ids import count_words
 from ctcasr.text.normalize import normalize_basic_batch
 
 LETTER_SIMILARITY = 0.5
@@ -87,7 +87,7 @@ def classify(edits: Edits, vocabulary: Collection[str] | None, english: bool) ->
     size = len(edits.words)
     pairs, pair_of = np.unique((edits.said * size + edits.heard)[substituted], return_inverse=True)
     kinds[substituted] = _substitutions(words, pairs // size, pairs % size, vocabulary is not None)[pair_of]
-    follows = edits.follows()
+    follows = edits.follows
     for width in (2, 3):
         _mark_splits(kinds, words, edits, follows, width)
     if words.numeric.any():
@@ -137,7 +137,7 @@ def _share(items: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarr
 
 def _hashes(texts: list[str]) -> np.ndarray:
     """A row for each text, with the hashes of its words, then one zero or more."""
-    totals = count_words(texts)
+    totals = np.fromiter(map(str.count, texts, repeat(" ")), int) + np.fromiter(map(bool, texts), bool)
     table = np.zeros((len(texts), totals.max() + 1), np.int64)
     table[np.arange(table.shape[1]) < totals[:, None]] = list(map(hash, " ".join(texts).split()))
     return table
@@ -148,24 +148,27 @@ def _mark_splits(kinds: np.ndarray, words: _Words, edits: Edits, follows: np.nda
 
     Either one word sounds like the words on the other side joined, or only a space has moved.
     """
-    windows = np.arange(len(edits) - width + 1)[:, None] + np.arange(width)
-    windows = windows[follows[windows[:, 1:]].all(axis=1)]
+    firsts = np.flatnonzero(follows[1:] if width == 2 else follows[1:-1] & follows[2:])
+    windows = firsts + np.arange(width)[:, None]  # Each column holds the indices of one window's errors.
     said, heard = edits.said[windows], edits.heard[windows]
-    sizes = words.sizes
-    pieces = edits.substituted[windows].sum(axis=1) == 1
-    same_size = sizes[said].sum(axis=1) == sizes[heard].sum(axis=1)
-    moved = same_size & (sizes[said] != sizes[heard])[:, [0, -1]].all(axis=1)
-    keep = (pieces | moved) & ~(words.numeric[said] | words.numeric[heard]).any(axis=1)
-    windows, said, heard, pieces = windows[keep], said[keep], heard[keep], pieces[keep]
+    said_sizes, heard_sizes = words.sizes[said], words.sizes[heard]
+    same_size = said_sizes.sum(axis=0) == heard_sizes.sum(axis=0)
+    moved = same_size & (said_sizes[0] != heard_sizes[0]) & (said_sizes[-1] != heard_sizes[-1])
+    one_word = edits.substituted[windows].sum(axis=0) == 1
+    keep = (one_word | moved) & ~(words.numeric[said] | words.numeric[heard]).any(axis=0)
+    windows, said, heard = (array.compress(keep, axis=1) for array in (windows, said, heard))
 
-    exact = words.letters[said].sum(axis=1) == words.letters[heard].sum(axis=1)
+    exact = same_size[keep]
+    exact[exact] = words.letters[said[:, exact]].sum(axis=0) == words.letters[heard[:, exact]].sum(axis=0)
     fit, sounds_split = _joined_similarity(words.sound_keys, said, heard)
     fit[exact] = 2
-    joins = exact | (pieces & sounds_split)
+    joins = exact | (one_word[keep] & sounds_split)
     # Where two windows share an error, only the one that fits better is marked.
     best = np.zeros(len(edits))
-    np.maximum.at(best, windows[joins], fit[joins, None])
-    kinds[windows[joins & (fit >= best[windows].max(axis=1))]] = Kind.SPLIT_OR_MERGED
+    windows, fit = windows[:, joins], fit[joins]
+    for errors in windows:
+        best[errors] = np.maximum(best[errors], fit)
+    kinds[windows[:, fit >= best[windows].max(axis=0)]] = Kind.SPLIT_OR_MERGED
 
 
 def _joined_similarity(
@@ -176,8 +179,8 @@ def _joined_similarity(
     It does if they are very alike, and would be less so without the window's first or last error.
     """
 
-    def joined(part: slice, rows: np.ndarray | slice) -> np.ndarray:
-        return similarity(forms[said[rows, part]].sum(axis=1), forms[heard[rows, part]].sum(axis=1))
+    def joined(part: slice, chosen: np.ndarray | slice) -> np.ndarray:
+        return similarity(forms[said[part, chosen]].sum(axis=0), forms[heard[part, chosen]].sum(axis=0))
 
     whole = joined(slice(None), slice(None))
     gain = whole >= SOUND_SIMILARITY

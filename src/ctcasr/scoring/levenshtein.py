@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 from rapidfuzz.distance import Editops, Levenshtein
 from rapidfuzz.process import cpdist
 
 from ctcasr.scoring.alignment import Edits, WordAlignment
-from ctcasr.scoring.word_ids import WordIds, batches, count_words
+from ctcasr.scoring.word_ids import WordIds, batches
 
 LONG_WORDS = 2048
 """With this many edits, RapidFuzz splits a problem in the same way whether or not it is given a hint."""
@@ -19,22 +19,20 @@ LAST_CHARACTER = 0x10FFFF
 
 def align_words(references: list[str], hypotheses: list[str]) -> WordAlignment:
     """Align each pair of texts, which must have single spaces."""
-    ids, parts = WordIds(), []
-    lengths = count_words(references + hypotheses).reshape(2, -1)
-    for batch in batches(lengths.sum(axis=0)):
-        utterances, *rest = _errors(ids.encode(references[batch] + hypotheses[batch]), lengths[:, batch])
-        parts.append((utterances + batch.start, *rest))
-    edits = Edits(np.array(ids.words, object), *np.concatenate(parts, axis=1))
-    return WordAlignment(references, hypotheses, lengths[0], edits)
+    ids, lengths, errors = WordIds(), [], []
+    for batch in batches(references, hypotheses):
+        words, (utterances, *rest) = _align_batch(ids.encode_batch(references[batch] + hypotheses[batch]))
+        lengths.append(words)
+        errors.append((utterances + batch.start, *rest))
+    edits = Edits(np.array(ids.words, object), *np.concatenate(errors, axis=1))
+    return WordAlignment(references, hypotheses, np.concatenate(lengths), edits)
 
 
-def _errors(ids: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The arrays of `Edits` for one batch. `ids` holds all its references, then all its hypotheses."""
-    size = lengths.shape[1]
-    starts = np.append(0, np.cumsum(lengths))
-    ids = np.append(ids, 0)  # An insertion at the very end refers to the position after the last word.
-    symbols = _as_symbols(ids)
-    texts = [symbols[start:end] for start, end in pairwise(starts.tolist())]
+def _align_batch(ids: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """The references' lengths and the arrays of `Edits`. `ids` has the references, then the hypotheses."""
+    starts = np.append(0, np.flatnonzero(ids == 0) + 1)
+    size = len(starts) // 2
+    lengths, texts = np.diff(starts[: size + 1]) - 1, _as_sequences(ids)
     align = Levenshtein.editops if lengths.max(initial=0) < LONG_WORDS else _long_editops
     editops = list(map(Editops.as_list, map(align, texts[:size], texts[size:], strict=True)))
 
@@ -44,14 +42,14 @@ def _errors(ids: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
     rows, columns = (np.fromiter(fields[offset::3], int, len(utterances)) for offset in (1, 2))
     said = ids[starts[utterances] + rows] * (tags != "insert")
     heard = ids[starts[size + utterances] + columns] * (tags != "delete")
-    return utterances, rows, said, heard
+    return lengths, (utterances, rows, said, heard)
 
 
-def _as_symbols(ids: np.ndarray) -> str | list[int]:
-    """RapidFuzz reads a string fastest, so each word becomes one character if there are enough of them."""
-    if ids.max() > LAST_CHARACTER:
-        return ids.tolist()
-    return ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+def _as_sequences(ids: np.ndarray) -> list[str] | list[list[int]]:
+    """Cut the ids into texts. RapidFuzz reads strings fastest, so ids become characters while they can."""
+    if ids.max(initial=0) > LAST_CHARACTER:
+        return [text[:-1].tolist() for text in np.split(ids, np.flatnonzero(ids == 0) + 1)[:-1]]
+    return ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass").split("\0")[:-1]
 
 
 def _long_editops(said: Sequence[str | int], heard: Sequence[str | int]) -> Editops:

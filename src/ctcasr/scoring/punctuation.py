@@ -7,7 +7,7 @@ import numpy as np
 
 from ctcasr.scoring.alignment import WordAlignment
 from ctcasr.scoring.levenshtein import align_words
-from ctcasr.scoring.word_ids import WordIds, count_words
+from ctcasr.scoring.word_ids import WordIds
 from ctcasr.text.normalize import NORMALIZERS, tidy_spaces
 from ctcasr.text.sentences import ends_clause, ends_sentence
 from ctcasr.text.written import asks_question, capitalised_parts, has_capitals, has_punctuation
@@ -78,9 +78,8 @@ def _features(texts: Sequence[str]) -> np.ndarray:
     A written token, such as `X-ray,`, can give several words. Its punctuation belongs to the last of them.
     A token of punctuation alone, as in French `quoi ?`, gives its marks to the word before it.
     """
-    texts = tidy_spaces(texts)
-    ids, lengths = WordIds(), count_words(texts)
-    tokens = ids.encode_in_batches(texts, lengths)
+    ids = WordIds()
+    tokens, lengths = ids.encode(tidy_spaces(texts))
     parts = list(map(str.split, NORMALIZERS["basic"].apply(ids.words)))
     sizes = np.fromiter(map(len, parts), int)
     capitals = [flag for pair in zip(ids.words, parts, strict=True) for flag in capitalised_parts(*pair)]

@@ -22,7 +22,7 @@ from ctcasr.scoring.sclite_tokens import (
     normalize_branch,
     parse_markup,
 )
-from ctcasr.scoring.word_ids import WordIds, count_words
+from ctcasr.scoring.word_ids import WordIds
 from ctcasr.text.normalize import NORMALIZERS, tidy_spaces
 
 LONG = 200
@@ -91,8 +91,8 @@ def _tidy_ascii_spaces(texts: Sequence[str]) -> list[str]:
 
 def _token_rows(texts: list[str], ids: TokenIds) -> tuple[np.ndarray, np.ndarray]:
     """The token ids of texts without markup, in one array, and the number of tokens in each text."""
-    word_ids, lengths = WordIds(), count_words(texts)
-    words = word_ids.encode_in_batches(texts, lengths)
+    word_ids = WordIds()
+    words, lengths = word_ids.encode(texts)
     spellings = list(map(ids.__getitem__, word_ids.words))
     tokens = np.fromiter(chain.from_iterable(spellings), np.int32)
     if not ids.options.characters:  # Then each word is one token, except for the gap, whose id is 0.

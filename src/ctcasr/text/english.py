@@ -1,56 +1,53 @@
-"""English numbers, abbreviations and spellings, each brought to one form."""
+"""English words and numbers that can be written in several ways, each brought to one form."""
 
 import re
 from functools import cache, lru_cache
+from pathlib import Path
 
 from whisper_normalizer.english import EnglishNumberNormalizer, EnglishSpellingNormalizer
 
-_ABBREVIATIONS = {
-    "&": "and",
-    "alright": "all right",
-    "approx": "approximately",
-    "ave": "avenue",
-    "blvd": "boulevard",
-    "cannot": "can not",
-    "can't": "can not",
-    "capt": "captain",
-    "dept": "department",
-    "dr": "doctor",
-    "esq": "esquire",
-    "etc": "et cetera",
-    "etcetera": "et cetera",
-    "gov": "governor",
-    "inc": "incorporated",
-    "jr": "junior",
-    "let's": "let us",
-    "lt": "lieutenant",
-    "ltd": "limited",
-    "mr": "mister",
-    "mrs": "missus",
-    "mt": "mount",
-    "ok": "okay",
-    "prof": "professor",
-    "sgt": "sergeant",
-    "shan't": "shall not",
-    "sr": "senior",
-    "st": "saint",
-    "vs": "versus",
-    "won't": "will not",
+_VARIANTS = Path(__file__).with_name("english_variants.txt")
+
+_CONTRACTIONS = {
+    "n't": " not",
+    "'re": " are",
+    "'ve": " have",
+    "'ll": " will",
+    "'m": " am",
+    "'s": " is",
+    "'d": " would",
 }
-# `'s` and `'d` each have several meanings, so they stay.
-_CONTRACTIONS = {"n't": " not", "'re": " are", "'ve": " have", "'ll": " will", "'m": " am"}
-_CONTRACTION = re.compile(rf"(?<=\w)(?<!\bai)({'|'.join(_CONTRACTIONS)})\b")
+_CONTRACTION = re.compile(rf"(?<=\w)(?<!\bai)({'|'.join(_CONTRACTIONS)})\b(?= ?(\w*))")
+_SUBJECTS = frozenset(
+    ["i", "you", "he", "she", "it", "we", "they", "that", "there", "here", "what", "who", "where", "how"]
+)
+"""After any other word, `'s` may be a possessive, so `'s` and `'d` stay as they are."""
+_AFTER_HAVE = ("been", "got", "had")
+
+# `a` and `i` are words too, so they join other letters only in these abbreviations.
+_WITH_A_OR_I = "am adhd aka api asap atm cia diy dna faq fbi fyi hiv id ie iq icu iv mba mri nba usa vip"
+_LETTER = r"[b-hj-z](?!\S)"
+_KNOWN_LETTERS = "|".join(map(" ".join, _WITH_A_OR_I.split()))
+_PREFIXES = ("anti", "multi", "non", "pre", "re", "semi", "un")
+_IN_PIECES = re.compile(
+    rf"(?<!\S)(?:(?:{_KNOWN_LETTERS})(?!\S| {_LETTER})|{_LETTER}(?: {_LETTER})+"
+    rf"|(?:{'|'.join(_PREFIXES)}|co(?= operat| ordinat| worker| author| found| exist)) (?=[a-z]))"
+)
+"""An abbreviation that is spelled letter by letter, or a prefix and the space that was its hyphen."""
+_PIECES = frozenset([*"bcdefghjklmnopqrstuvwxyz", *_PREFIXES, "co"])
+"""A text without any of these words cannot match that pattern."""
+_UNIT_AFTER_DIGITS = re.compile(r"(?<=\d)(?=(?:[ap]m|[ap] m|[kcm]m|[km]g|ml|mph|lbs?|oz)\b)|(?=°)|(?<=°)")
 _DIGIT = re.compile(r"\d")
 _NUMBER_SPELLINGS = [
     (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),  # 1,000
-    (re.compile(r"(?<=\d):00\b"), ""),  # 10:00 is said "ten"
-    (re.compile(r"(?<=\d):(?=\d\d\b)"), ""),  # and "ten thirty" becomes 1030
+    (re.compile(r"(?<=\d):00\b"), ""),  # 10:00 is said as "ten".
+    (re.compile(r"(?<=\d):(?=\d\d\b)"), ""),  # The library turns "ten thirty" into 1030.
     (re.compile(r"(?<=\d) %"), "%"),
 ]
 _ONE_IN_A_NUMBER = re.compile(r"\bone(?=[.,:/%])|(?<=[-.,:/$£€¢])one\b")
-_A_FOR_ONE = re.compile(r"\ba(?= +(hundred|thousand|million|billion|dollar|pound))")
-_UNITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_DIGIT_OF = {word: str(digit) for digit, word in enumerate(_UNITS)}
+_A_FOR_ONE = re.compile(r"\ba(?= +(hundred|thousand|million|billion|dollar|pound)(th)?s?\b)")
+_DIGIT_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_DIGIT_OF = {word: str(digit) for digit, word in enumerate(_DIGIT_NAMES)}
 _numbers = EnglishNumberNormalizer()
 
 NUMBER_WORDS = frozenset(_numbers.words)
@@ -67,16 +64,36 @@ def american_spellings() -> dict[str, str]:
 
 @cache
 def _respellings() -> dict[str, str]:
-    return american_spellings() | _ABBREVIATIONS
+    """Each variant and its standard form."""
+    lines = _VARIANTS.read_text(encoding="utf-8").splitlines()
+    entries = [line.split(":") for line in lines if line and not line.startswith("#")]
+    return american_spellings() | {variant: form for form, rest in entries for variant in rest.split()}
 
 
 def normalize_english(text: str) -> str:
     """The English rules, for text that has been through `normalize_basic`."""
+    if has_digits := _DIGIT.search(text):
+        text = _UNIT_AFTER_DIGITS.sub(" ", text)
     words = text.split()
-    text = " ".join(map(_respellings().get, words, words, strict=False))
+    if not _PIECES.isdisjoint(words):
+        words = _IN_PIECES.sub(lambda match: match[0].replace(" ", ""), text).split()
+    text = " ".join(map(_respellings().get, words, words, strict=True))
     if "'" in text:
-        text = _CONTRACTION.sub(lambda match: _CONTRACTIONS[match[1]], text)
-    return text if _NUMERALS.isdisjoint(words) and not _DIGIT.search(text) else write_digits(text)
+        text = _CONTRACTION.sub(_write_out, text)
+    if not has_digits and _NUMERALS.isdisjoint(words):
+        return text
+    return write_digits(_A_FOR_ONE.sub("one", text))
+
+
+def _write_out(contraction: re.Match[str]) -> str:
+    ending, following = contraction.groups()
+    before = contraction.string[max(contraction.start() - 6, 0) : contraction.start()].rpartition(" ")[2]
+    if ending in ("'s", "'d"):
+        if before not in _SUBJECTS:
+            return ending
+        if following in _AFTER_HAVE:
+            return " has" if ending == "'s" else " had"
+    return _CONTRACTIONS[ending]
 
 
 def write_digits(text: str) -> str:
@@ -85,13 +102,13 @@ def write_digits(text: str) -> str:
         text = pattern.sub(replacement, text)
     try:
         return _ONE_IN_A_NUMBER.sub("1", _numbers(text))
-    except ValueError, AssertionError:  # thousands of digits, or a sequence that the library cannot read
+    except ValueError, AssertionError:  # The library fails on some sequences, and on thousands of digits.
         return text
 
 
 @lru_cache(maxsize=1 << 16)
 def number_key(text: str) -> str:
-    """The same for each way of writing a number, or a row of digits."""
+    """A string that is the same for each way of writing one number, or one row of digits."""
     words = text.split()
     if (digits := "".join(map(_DIGIT_OF.get, words, words, strict=False))).isdigit():
         return digits

@@ -8,11 +8,14 @@ import string
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 
 from ctcasr.text.writing_systems import UNSPACED
 
+_BATCH_TEXTS = 2000
+"""About this many utterances fit in the processor's cache."""
 _PLAIN = (string.ascii_letters + string.digits + " \n").encode()
 _SPOKEN = "%‰٪&@#§"  # Unicode calls these punctuation, but each is read aloud.
 _INVISIBLE = (
@@ -51,6 +54,10 @@ def normalize_basic(text: str) -> str:
 
 def normalize_basic_batch(texts: Sequence[str]) -> list[str]:
     """`normalize_basic` of each text, many times faster than a loop."""
+    return [text for batch in batched(texts, _BATCH_TEXTS, strict=False) for text in _normalize_batch(batch)]
+
+
+def _normalize_batch(texts: Sequence[str]) -> list[str]:
     text = _as_lines(texts)
     for sign in "`" if text.isascii() else _signs_in(text):
         if sign in _RESPELLINGS:
@@ -65,7 +72,7 @@ def normalize_basic_batch(texts: Sequence[str]) -> list[str]:
     for sign, misplaced in _MISPLACED.items():
         if sign in signs:
             text = misplaced.sub(" ", text)
-    return _tidy_lines(text, signs) if texts else []
+    return _tidy_lines(text, signs)
 
 
 def plain_texts(texts: Sequence[str]) -> list[str]:
@@ -161,6 +168,6 @@ def _whisper(texts: Sequence[str]) -> list[str]:
 NORMALIZERS = {
     "none": Normalizer(tidy_spaces, 1),
     "basic": Normalizer(_basic, 1),
-    "english": Normalizer(_english, 1),
+    "english": Normalizer(_english, 2),
     "whisper": Normalizer(_whisper, 1),
 }

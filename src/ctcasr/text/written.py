@@ -14,9 +14,12 @@ def has_punctuation(texts: Sequence[str]) -> bool:
 
 
 def has_capitals(texts: Sequence[str]) -> bool:
-    """Whether the texts have both capital and small letters."""
+    """Whether the texts have capitals among small letters, rather than none or capitals throughout."""
+    sample = "".join(text[:500] for text in texts[:: len(texts) // 100 + 1])
+    if sum(map(str.isupper, sample)) > 4 * sum(map(str.islower, sample)):
+        return False
     text = "".join(texts)
-    return text != text.lower() and text != text.upper()
+    return text != text.lower()
 
 
 def asks_question(word: str) -> bool:
