@@ -1,7 +1,7 @@
 """Gives each distinct word an id, so that texts can be handled as arrays of numbers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count, islice, pairwise
 
 import numpy as np
@@ -21,12 +21,14 @@ def split_words(text: str) -> list[str]:
     return text.split(" ") if text else []
 
 
-def batches(*sides: Sequence[str]) -> Iterator[slice]:
+def batches(*sides: Sequence[str]) -> list[slice]:
     """Slices that cut equally long lists of texts into batches of about `BATCH_CHARACTERS` in all."""
+    if len(sides[0]) < 2:
+        return [slice(0, 1)]
     lengths = sum(np.fromiter(map(len, texts), int, len(texts)) for texts in sides)
     numbers = np.cumsum(lengths) // BATCH_CHARACTERS
     cuts = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
-    return (slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(numbers)]))
+    return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(numbers)])]
 
 
 class WordIds:

@@ -77,7 +77,8 @@ def normalize_english(text: str) -> str:
     words = text.split()
     if not _PIECES.isdisjoint(words):
         words = _IN_PIECES.sub(lambda match: match[0].replace(" ", ""), text).split()
-    text = " ".join(map(_respellings().get, words, words, strict=True))
+    words = list(map(_respellings().get, words, words, strict=True))
+    text = " ".join(words)
     if "'" in text:
         text = _CONTRACTION.sub(_write_out, text)
     if not has_digits and _NUMERALS.isdisjoint(words):
