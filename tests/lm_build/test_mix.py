@@ -52,7 +52,7 @@ def test_the_chosen_weight_keeps_most_of_both_models(general, random_text, tmp_p
     in_domain = {name: bits(name, lines[400:]) for name in ("general", "mixed", "domain")}
     assert in_domain["general"] - in_domain["mixed"] > 0.7 * (in_domain["general"] - in_domain["domain"]) > 0
     ordinary = random_text(1, lines=600)[400:]
-    assert bits("mixed", ordinary) < bits("general", ordinary) + 0.1
+    assert bits("mixed", ordinary) < 0.8 * bits("general", ordinary) + 0.2 * bits("domain", ordinary)
 
 
 def test_kenlm_loads_it(build, general, random_text):
