@@ -15,6 +15,7 @@ from ctcasr.core.errors import CtcasrError
 from ctcasr.core.threads import thread_count
 from ctcasr.lm import arpa_kernels as kernels
 from ctcasr.lm.model import NO_CONTEXT, NgramModel, NgramTrie
+from ctcasr.lm.query import descend
 
 BLOCK = 1 << 20
 """How many bytes are read at a time. No line, and no text before the first section, may be longer."""
@@ -227,10 +228,15 @@ class _Reader:
     def _add_order(self, order: int, blocks: Iterable[bytes]) -> None:
         def locate(block: bytes) -> tuple[np.ndarray, int]:
             keys, entries, _ = self._parse(order, block)
-            kernels.locate(self.trie, self.slots, self.known, keys, entries, np.empty(256, np.int32))
+            words = np.empty(keys.shape, np.int32)
+            kernels.look_up_words(keys.ravel(), self.slots, self.known, words.ravel())
+            context, *middle, last = words.T
+            for word in middle:
+                context = descend(self.trie, context, word)
+            entries["context"], entries["word"] = np.where(last < 0, -1, context), last
             return entries, len(block)
 
-        found = np.empty(min(self.text.counts[order - 1], 1 << 22), kernels.ENTRY)
+        found = np.empty(min(self.text.counts[order - 1], 1 << 25), kernels.ENTRY)
         for entries, size in self.pool.map(locate, blocks, buffersize=2 * _MAX_THREADS):
             self._count(order, len(entries), size)
             end = self.seen[order - 1]

@@ -182,52 +182,11 @@ def number_words(keys: np.ndarray, slots: np.ndarray, known: np.ndarray, words: 
         words[at] = slots[slot]
 
 
-@inner
-def _descend(lm: NgramTrie, entries: np.ndarray, sizes: np.ndarray) -> None:
-    """Replace each entry's context by its child for the entry's word, or by -1.
-
-    The binary searches advance together, so that the processor waits for many cache misses at once.
-    """
-    longest = 0
-    for at, entry in enumerate(entries):
-        first = end = 0
-        if entry.context >= 0:
-            first, end = lm.children[entry.context], lm.children[entry.context + 1]
-        entry.context, sizes[at] = first if end > first else 0, end - first
-        longest = max(longest, end - first)
-    while longest > 1:
-        longest -= longest >> 1
-        for at, entry in enumerate(entries):
-            half = np.uint32(sizes[at] >> 1)
-            entry.context += half * (lm.word[np.uint32(entry.context + half)] <= entry.word)
-            sizes[at] -= half
-    for at, entry in enumerate(entries):
-        if not sizes[at] or lm.word[entry.context] != entry.word:
-            entry.context = -1
-
-
 @kernel
-def locate(
-    lm: NgramTrie,
-    slots: np.ndarray,
-    known: np.ndarray,
-    keys: np.ndarray,
-    entries: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """Find each entry's context node and last word. The context is -1 if the model lacks either.
-
-    Going column by column keeps the look-ups independent, so the processor overlaps their cache misses.
-    """
-    count, order = keys.shape
-    for column in range(order):
-        for at in range(count):
-            entry = entries[at]
-            entry.word = slots[_slot(slots, known, keys[at, column])]
-            if column == 0 or entry.word < 0:
-                entry.context = entry.word
-        for start in range(0, count if 0 < column < order - 1 else 0, len(scratch)):
-            _descend(lm, entries[start : start + len(scratch)], scratch)
+def look_up_words(keys: np.ndarray, slots: np.ndarray, known: np.ndarray, words: np.ndarray) -> None:
+    """Find the number that `number_words` gave each key, or -1."""
+    for at in range(len(keys)):
+        words[at] = slots[_slot(slots, known, keys[at])]
 
 
 @kernel

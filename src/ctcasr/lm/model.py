@@ -160,7 +160,7 @@ class NgramModel(LanguageModel):
         """The score of each word, given by number, in sentences that end at the indexes `ends`."""
         from ctcasr.lm.query import score_text
 
-        return score_text(self.trie, numbers, ends, self.start if bos else NO_CONTEXT)
+        return score_text(self.trie, self.order, numbers, ends, self.start if bos else NO_CONTEXT)
 
     def truncated(self, order: int) -> NgramModel:
         """The model without its n-grams of more than `order` words."""

@@ -5,6 +5,9 @@ import numpy as np
 from ctcasr.core.jit import find, inner, kernel
 from ctcasr.lm.model import NO_CONTEXT, NgramTrie
 
+_SEARCHES = 256
+"""How many binary searches `descend` runs together."""
+
 
 @inner
 def child(lm: NgramTrie, state: int, word: int) -> int:
@@ -52,17 +55,58 @@ def query_each(lm: NgramTrie, states: np.ndarray, words: np.ndarray) -> tuple[np
 
 
 @kernel
-def _score_text(lm: NgramTrie, words: np.ndarray, ends: np.ndarray, start: int, scores: np.ndarray) -> None:
-    first = 0
-    for end in ends:
-        state = start
-        for at in range(first, end):
-            scores[at], state = query(lm, state, np.int64(words[at]))
-        first = end
+def _descend(lm: NgramTrie, nodes: np.ndarray, words: np.ndarray, scratch: np.ndarray) -> None:
+    lows, sizes, unfinished = scratch[0], scratch[1], scratch[2]
+    for first in range(0, len(nodes), len(lows)):
+        block, wanted, count = nodes[first : first + len(lows)], words[first:], 0
+        for at, node in enumerate(block):
+            parent = np.uint64(max(node, 0))
+            lows[at] = lm.children[parent]
+            sizes[at] = (lm.children[parent + np.uint64(1)] - lows[at]) * (node >= 0)
+            unfinished[np.uint64(count)] = at
+            count += sizes[at] > 1
+        while count:
+            searches, count = unfinished[:count], 0
+            for search in searches:
+                half = sizes[search] >> np.uint32(1)
+                lows[search] += half * (lm.word[lows[search] + half] <= wanted[search])
+                sizes[search] -= half
+                unfinished[np.uint64(count)] = search
+                count += sizes[search] > 1
+        for at in range(len(block)):
+            low = min(lows[at], np.uint32(len(lm.word) - 1))
+            block[at] = (low + 1) * ((sizes[at] > 0) & (lm.word[low] == wanted[at])) - 1
 
 
-def score_text(lm: NgramTrie, words: np.ndarray, ends: np.ndarray, start: int) -> np.ndarray:
+def descend(lm: NgramTrie, nodes: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """The child of each node for its word, or -1. A node of -1 has no children.
+
+    The binary searches advance together and without branches, so the processor waits for many cache misses
+    at once. That is several times as fast as one search after another.
+    """
+    children = nodes.astype(np.int32)
+    _descend(lm, children, np.ascontiguousarray(words, np.int32), np.empty((3, _SEARCHES), np.uint32))
+    return children
+
+
+@kernel
+def _lengthen(lm: NgramTrie, contexts: np.ndarray, nodes: np.ndarray, scores: np.ndarray) -> None:
+    """Take each longer n-gram's probability, or else add its context's back-off weight."""
+    for at in range(len(scores)):
+        # Factors of 0 or 1 stand in for branches, which the processor could not predict.
+        found, backs_off = nodes[at] >= 0, (nodes[at] < 0) & (contexts[at] >= 0)
+        longer = lm.log_prob[np.uint64(nodes[at] * found)]
+        backoff = lm.backoff[np.uint64(contexts[at] * backs_off)]
+        scores[at] = found * longer + (1 - found) * scores[at] + backs_off * backoff
+
+
+def score_text(lm: NgramTrie, order: int, words: np.ndarray, ends: np.ndarray, start: int) -> np.ndarray:
     """The score of each word, in sentences that begin in the state `start` and end at the indexes `ends`."""
-    scores = np.empty(len(words))
-    _score_text(lm, np.asarray(words, np.int32), np.asarray(ends, np.int64), start, scores)
+    firsts = np.append(0, ends).astype(int)
+    nodes, scores = words.astype(np.int32), lm.log_prob.take(words).astype(float)
+    for length in range(2, order + 1):
+        contexts = np.roll(nodes, 1)
+        contexts[firsts[firsts < len(words)]] = start if length == 2 else -1
+        nodes = descend(lm, contexts, words)
+        _lengthen(lm, contexts, nodes, scores)
     return scores
