@@ -6,7 +6,7 @@ import pytest
 
 from ctcasr import CtcasrError, read_corpus
 from ctcasr.formats.corpus import read_inputs
-from ctcasr.formats.corpus_pipes import converted_file
+from ctcasr.formats.wav_scp import parse_conversion
 
 TEXTS = {"a-1": 'the "door opened', "a-2": "schön, 你好"}
 
@@ -60,7 +60,7 @@ def test_every_layout_however_it_was_saved(tmp_path, layout, saving):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_another_encoding_must_be_named(tmp_path, layout):
     path = lay_out(tmp_path, layout, encoding="utf-16")
-    with pytest.raises(CtcasrError, match="--encoding"):
+    with pytest.raises(CtcasrError, match="`encoding"):
         read_corpus(path)
     assert {part.id: part.text for part in read_corpus(path, "utf-16")} == TEXTS
 
@@ -161,12 +161,12 @@ def test_a_manifest_may_pick_a_channel(tmp_path):
     ],
 )
 def test_only_plain_conversions_are_understood(command, expected):
-    assert converted_file(command) == expected
+    assert (parse_conversion(command) or [])[:2] == (expected or [])
 
 
 def test_other_commands_run_only_on_request(tmp_path):
     make(tmp_path, {"wav.scp": f"u touch {tmp_path}/ran && echo sound |"})
-    with pytest.raises(CtcasrError, match="--run-commands"):
+    with pytest.raises(CtcasrError, match="`run_commands=True`"):
         read_corpus(tmp_path)
     assert not (tmp_path / "ran").exists()
     assert read_corpus(tmp_path, run_commands=True)[0].audio.read_text() == "sound\n"

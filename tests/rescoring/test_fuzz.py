@@ -11,9 +11,9 @@ import pytest
 
 from ctcasr.api.rescorer import Rescorer
 from ctcasr.core.errors import CtcasrError
-from ctcasr.formats.nbest.audio import named_or_beside
+from ctcasr.formats.nbest_audio import named_or_beside
 
-FILES = runpy.run_path(str(Path(__file__).with_name("test_nbest_files.py")))
+FILES = runpy.run_path(str(Path(__file__).parents[1] / "formats" / "test_nbest_files.py"))
 PIECES = [
     *'\n\n\t\t ,;|"-.#0e()/\0\r\x85',
     "nan",

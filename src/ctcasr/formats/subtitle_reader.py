@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 from ctcasr.core.errors import CtcasrError
@@ -27,6 +27,8 @@ class Cue:
     lines: tuple[str, ...]
     """Plain text, without tags or escapes."""
     speaker: str | None = None
+    markup: str = field(default="", compare=False)
+    """The text as the file has it, with its tags. It is empty if this cue is only a part of that text."""
 
 
 def is_subtitles(lines: Sequence[str]) -> bool:
@@ -44,12 +46,14 @@ def parse_cues(lines: Sequence[str], source: object) -> list[Cue]:
     cues: list[Cue] = []
     previous_markup = ""
     for start, end, markup in _blocks(lines, webvtt, source):
-        for speaker, text in _voices(markup) if webvtt else [(None, _SRT_TAG.sub("", markup))]:
-            cue = Cue(start, end, tuple(filter(None, map(str.strip, text.split("\n")))), speaker)
+        voices = _voices(markup) if webvtt else [(None, _SRT_TAG.sub("", markup))]
+        for speaker, text in voices:
+            text_lines = tuple(filter(None, map(str.strip, text.split("\n"))))
+            cue = Cue(start, end, text_lines, speaker, markup if len(voices) == 1 else "")
             # Karaoke files show one text several times, with another word highlighted each time.
             highlighted = markup != previous_markup and "<" in markup + previous_markup
             if highlighted and cues and cues[-1].lines == cue.lines and _follows(cues[-1], cue):
-                cues[-1] = replace(cues[-1], end=end)
+                cues[-1] = replace(cues[-1], end=end, markup="")
             elif cue.lines:
                 cues.append(cue)
         previous_markup = markup
@@ -85,11 +89,15 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None
     return float(f"{int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds)}.{fraction or 0}")
 
 
-def _voices(markup: str) -> Iterator[tuple[str | None, str]]:
+def _voices(markup: str) -> list[tuple[str | None, str]]:
+    """Each speaker's name and plain text."""
     unnamed, *named = _VTT_VOICE.split(markup)
     parts = [("", unnamed), *zip(named[::2], named[1::2], strict=True)]
-    for name, group in groupby(parts, lambda part: html.unescape(part[0]).strip()):
-        yield name or None, html.unescape(_VTT_TAG.sub("", "".join(text for _, text in group)))
+    voices = [
+        (name or None, html.unescape(_VTT_TAG.sub("", "".join(text for _, text in group))))
+        for name, group in groupby(parts, lambda part: html.unescape(part[0]).strip())
+    ]
+    return [voice for voice in voices if voice[1].strip()]
 
 
 def _follows(before: Cue, cue: Cue) -> bool:
@@ -129,4 +137,4 @@ def _without_first_words(cue: Cue, count: int) -> Cue:
         if len(words) > count:
             lines.append(" ".join(words[max(count, 0) :]))
         count -= len(words)
-    return replace(cue, lines=tuple(lines))
+    return replace(cue, lines=tuple(lines), markup="")

@@ -1,1 +1,2 @@
-"""N-best lists: our own file, and those of Kaldi, ESPnet, NeMo and PocketSphinx."""
+"""An old name, which goes when its callers have moved."""
+# ruff: noqa

@@ -1,1 +1,2 @@
-"""Reference and hypothesis files in every format that `ctcasr score` reads, and how two of them pair up."""
+"""An old name, which goes when its callers have moved."""
+# ruff: noqa

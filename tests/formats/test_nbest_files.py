@@ -9,8 +9,8 @@ import pytest
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.types import Utterance
-from ctcasr.formats.nbest.own import render_nbest
-from ctcasr.formats.nbest.read import read_nbest
+from ctcasr.formats.nbest_native import render_nbest
+from ctcasr.formats.nbest_reader import read_nbest
 
 OWN = NBest(
     "a-1",
@@ -177,7 +177,7 @@ def test_refusals_name_the_cause(tmp_path, text, cause):
 
 def test_other_encodings_need_the_option(tmp_path):
     (path := tmp_path / "n.txt").write_text("u -1.0 café\n", encoding="utf-16")
-    with pytest.raises(CtcasrError, match="--encoding"):
+    with pytest.raises(CtcasrError, match="`encoding"):
         read_nbest(path)
     assert read_nbest(path, "utf-16").lists[0].entries[0].text == "café"
 

@@ -10,9 +10,7 @@ from dataclasses import astuple
 import pytest
 
 import ctcasr
-from ctcasr.formats.transcripts.lines import settle
-from ctcasr.formats.transcripts.model import FORMATS
-from ctcasr.formats.transcripts.read import read_transcripts
+from ctcasr.formats.transcript_reader import FORMATS, interpret, read_transcripts
 from ctcasr.scoring.report import report
 
 SAID = {"ann-1": "The café, she said", "ann-2": 'a "red" door', "bob-1": "R&D opened it"}
@@ -154,8 +152,8 @@ def test_a_missing_hypothesis_counts_and_is_reported(score, warnings, sclite):
         ('id,text\nu1,"a\nu2,b\n', "u1 a\n", "ref, line 2: a quote"),
         ('# run 2\n{"text": "a"}\n{"text": "b"}\n', "a\nb\nc\n", "ref, line 1: not valid JSON"),
         ("", "u1 a\n", "ref holds no transcripts"),
-        ("u1 café\n".encode("cp1252"), "u1 a\n", "--encoding"),
-        ("u1 cafe\n".encode("utf-16-le"), "u1 a\n", "--encoding"),
+        ("u1 café\n".encode("cp1252"), "u1 a\n", "`encoding"),
+        ("u1 cafe\n".encode("utf-16-le"), "u1 a\n", "`encoding"),
     ],
 )
 def test_faults_name_the_place(score, reference, hypothesis, message):
@@ -223,7 +221,7 @@ def test_random_texts_are_read_back(tmp_path, name):
         )
         texts = {f"s{rng.randrange(3)}_{number}": text for number, text in enumerate(sentences)}
         (tmp_path / "file").write_text(WRITERS[name](texts), encoding="utf-8")
-        read = settle(read_transcripts(tmp_path / "file"))
+        read = interpret(read_transcripts(tmp_path / "file"))
         assert " ".join(read.texts).split() == " ".join(texts.values()).split()
         assert read.ids == (None if name in ("plain", "srt", "vtt") else list(texts))
 

@@ -1,0 +1,145 @@
+"""The audio that the records of a manifest or table name: a file, a span of time and a channel."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ctcasr.core.errors import log
+from ctcasr.formats.audio_files import header_info, listed_path
+from ctcasr.formats.records import CHANNEL_FIELDS, END_FIELDS, FILE_FIELDS, START_FIELDS, Records
+
+_DURATION_FIELDS = ("duration", "durationms")
+_TIME = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,15}(?:[.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SAME_LENGTH = 0.05
+"""Two lengths that differ by less than this many seconds are one length, rounded twice."""
+_SIDES = {"a": 0, "b": 1, "left": 0, "right": 1}
+
+
+def audio_paths(records: Records, folders: Sequence[Path]) -> list[Path]:
+    names = records.column(FILE_FIELDS)
+    for row, name in enumerate(names):
+        if not name or "\0" in name:
+            raise records.error(row, "no audio file. Name it in the field audio_filepath or path.")
+    found = {name: listed_path(name or "", *folders) for name in set(names)}
+    return [found[name] for name in names]
+
+
+def time_spans(records: Records, paths: list[Path]) -> Iterator[tuple[float, float | None]]:
+    """Each record's start and end in seconds. None is the end of the file."""
+    _require_label_times(records, paths)
+    uses = Counter(paths)
+    kinds = START_FIELDS, END_FIELDS, _DURATION_FIELDS
+    fields = [[name for name in kind if name in records.names] for kind in kinds]
+    for row, path in enumerate(paths):
+        start, end, duration = (_seconds(records, row, names) for names in fields)
+        if end and duration and (end - (start or 0)) / duration > 1000:
+            start, end = _from_samples(start or 0, end, duration)
+        if end is not None and end <= (start or 0):
+            raise records.error(row, "the end is not after the start. Correct the times.")
+        if end is None and duration:
+            end = (start or 0) + duration
+            if start is None and _is_rounded_length(records.rows[row].get("duration"), duration, path):
+                end = None
+        if start and end and uses[path] == 1 and "offset" not in records.names and _lasts(path, end - start):
+            start, end = 0.0, None  # The clip is already cut, and the times are those of its source.
+        yield start or 0.0, end
+
+
+def _seconds(records: Records, row: int, names: list[str]) -> float | None:
+    """A time such as `2.5`, `2,5` or `00:01:02.5`. An end of -1 is the end of the file, as in Kaldi."""
+    for name in names:
+        text = records.rows[row].get(name)
+        if not text or (name in END_FIELDS and text in ("-1", "-1.0")):
+            continue
+        if not (time := _TIME.fullmatch(text)):
+            raise records.error(
+                row, f"the {name} {text[:40]!r} is not in seconds. Correct it, or rename the field."
+            )
+        if _THOUSANDS.fullmatch(text) and any("." in (other.get(name) or "") for other in records.rows):
+            raise records.error(
+                row, f"the comma in {text} is ambiguous. Write a decimal point, or no separator."
+            )
+        seconds = float(time[3].replace(",", ".") + (time[4] or ""))
+        return (3600 * int(time[1] or 0) + 60 * int(time[2] or 0) + seconds) / (
+            1000 if name.endswith("ms") else 1
+        )
+    return None
+
+
+def _from_samples(start: float, end: float, duration: float) -> tuple[float, float]:
+    """SpeechBrain counts `start` and `stop` in samples, beside a duration in seconds."""
+    rate = min(
+        (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000),
+        key=lambda rate: abs((end - start) / rate - duration),
+    )
+    return start / rate, end / rate
+
+
+def _lasts(path: Path, seconds: float) -> bool:
+    return bool((info := header_info(path)) and abs(info[1] - seconds) < _SAME_LENGTH)
+
+
+def _is_rounded_length(text: str | None, duration: float, path: Path) -> bool:
+    """Whether a duration such as `3` is the file's length, rounded so coarsely that it could cut a word."""
+    decimals = len(re.split("[.,]", text or "")[-1]) if re.search("[.,]", text or "") else 0
+    return decimals < 2 and bool((info := header_info(path)) and info[1] - duration < 10**-decimals)
+
+
+def channels(records: Records) -> list[int | None]:
+    """Each record's channel, from 0. A field that is only called `channel` may count from 1, or mean more."""
+    name = records.find(CHANNEL_FIELDS) or ""
+    # pandas writes the whole numbers of a column with gaps as 1.0.
+    values = [(value or "").lower().removesuffix(".0") for value in records.column([name])]
+    wrong = [
+        row
+        for row, value in enumerate(values)
+        if value and value not in _SIDES and not re.fullmatch("[0-9]{1,4}", value)
+    ]
+    if wrong and name == "audiochannel":
+        raise records.error(wrong[0], "audio_channel must be a whole number from 0 up, A or B.")
+    numbers = {int(value) for value in values if value.isdecimal() and not wrong}
+    first = 1 if name == "channel" and numbers == {1, 2} else 0
+    if name == "channel" and numbers and not first and 0 not in numbers:
+        log.warning(
+            "%s: the field 'channel' could count from 0 or 1, so the channels are mixed. To pick one, "
+            "name the field audio_channel and count from 0.",
+            records.source,
+        )
+    elif not wrong:
+        return [int(value) - first if value.isdecimal() else _SIDES.get(value) for value in values]
+    return [None] * len(values)
+
+
+def _require_label_times(records: Records, paths: list[Path]) -> None:
+    """A teacher's labels without an `offset` may be those of segments, which only their stamps stand for."""
+    rows = [
+        row
+        for row, fields in enumerate(records.rows)
+        if "labelledby" in fields and "stamp" in fields and "offset" not in fields
+    ]
+    uses = Counter((paths[row], records.rows[row]["labelledby"]) for row in rows)
+    remedy = "Run the same 'ctcasr train' command again, which adds the times."
+    unproven = [row for row in rows if records.rows[row]["stamp"] != _whole_file_stamp(paths[row])]
+    for row in unproven:
+        if uses[paths[row], records.rows[row]["labelledby"]] > 1:
+            raise records.error(
+                row, f"this labels a part of {paths[row].name}, but does not say which. {remedy}"
+            )
+    if unproven:
+        log.warning(
+            "%s: %d label(s) are for parts of their recordings, or the recordings were changed or copied. %s",
+            *(records.source, len(unproven), remedy),
+        )
+
+
+def _whole_file_stamp(path: Path) -> str | None:
+    """The stamp that such a label has if it is for the whole file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    stamped = (str(path.resolve()), 0.0, None, None), status.st_size, status.st_mtime_ns
+    return hashlib.sha256(repr(stamped).encode()).hexdigest()[:16]

@@ -1,0 +1,128 @@
+"""Transcripts in tables and JSON: which field holds the text of each side, and who spoke."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from ctcasr.core.errors import CtcasrError
+from ctcasr.formats.records import (
+    FILE_FIELDS,
+    HYPOTHESIS_FIELDS,
+    ID_FIELDS,
+    REFERENCE_FIELDS,
+    SEPARATORS,
+    SPEAKER_FIELDS,
+    TEXT_FIELDS,
+    Fields,
+    Records,
+    TableLayout,
+    find_header,
+    parse_table,
+)
+from ctcasr.formats.turns import Turn
+from ctcasr.text.line_ids import SAMPLE_LINES, looks_like_id, most
+
+type Role = Literal["reference", "hypothesis"]
+
+_EITHER_SIDE = (*TEXT_FIELDS, "utterance")
+_TEXT_WORD = "(?:text|txt|transcript|transcription|sentence|output|result|words|str|hypothesis|prediction)s?"
+_OTHER_NAMES = {
+    "reference": re.compile(
+        rf"(?:ref|reference|groundtruth|gt|gold|true|target|expected|human)s?(?:{_TEXT_WORD})?"
+    ),
+    "hypothesis": re.compile(
+        r"(?:pred|predicted|prediction|hyp|hypo|hypothesis|hypothese|asr|stt|recogni[sz]ed|decoded|generated)"
+        rf"s?(?:{_TEXT_WORD})?|(?:model|system|output|auto){_TEXT_WORD}"
+    ),
+}
+_NAMES = {"reference": REFERENCE_FIELDS, "hypothesis": HYPOTHESIS_FIELDS}
+_NOT_TEXTS = {*ID_FIELDS, *FILE_FIELDS, *SPEAKER_FIELDS, "textfilepath"}
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+def text_fields(records: Records, role: Role) -> list[str]:
+    """The fields that hold this side's text, because one file can hold both sides."""
+    if name := records.find(_NAMES[role]):
+        return [name]
+    general = [name for name in _EITHER_SIDE if name in records.names]
+    named = list(filter(_OTHER_NAMES[role].fullmatch, records.names))
+    if role == "reference" and general:  # Beside `text`, a field such as `ref_text` may be a prompt.
+        return general
+    if len(named) > 1:
+        raise CtcasrError(
+            f"{records.source}: both {named[0]!r} and {named[1]!r} could be the {role}. Name one '{role}'."
+        )
+    return named or general
+
+
+def rival_field(rows: Sequence[Fields], used: Sequence[str], texts: Sequence[str]) -> str | None:
+    """Another field that holds a version of the texts, since it has words in common with them."""
+    sample = list(zip(rows[:SAMPLE_LINES], map(comparable_words, texts), strict=False))
+    for name in dict.fromkeys(name for row, _ in sample for name in row):
+        versions = [(comparable_words(row.get(name) or ""), words) for row, words in sample]
+        related = sum(not set(version).isdisjoint(words) for version, words in versions)
+        differs = any(version != words for version, words in versions)
+        if name not in used and name not in _NOT_TEXTS and differs and 3 * related >= len(sample):
+            return name
+    return None
+
+
+def comparable_words(text: str) -> list[str]:
+    return _WORD.findall(text[:2000].casefold())
+
+
+def speaker_turns(records: Records, row: int) -> list[Turn]:
+    """A JSON record's segments, or else its words, if they name their speakers."""
+    for array, text_name in (("segments", "text"), ("words", "word"), ("words", "text")):
+        first = next(records.children(row, array), {})
+        if first.get("speaker") and first.get(text_name) is not None:
+            parts = records.children(row, array)
+            return [Turn(0, 0, part.get(text_name) or "", part.get("speaker") or "") for part in parts]
+    return []
+
+
+def find_table(lines: Sequence[str], sample: Sequence[str], forced: bool) -> TableLayout | None:
+    """The layout, if the lines are a table. `sample` is the first few that are not blank."""
+    if layout := find_header(lines, lambda layout: _is_header(layout, lines[layout.first_row - 1], sample)):
+        return layout
+    for separator in SEPARATORS[1:]:  # Lines of `id<TAB>text` are read as `id text`.
+        rows = [row.partition(separator) for row in sample]
+        ids = [key.strip('" ') for key, found, _ in rows if found]
+        named = most(looks_like_id(key) and len(key.split()) == 1 for key in ids)
+        # `1,000 men` and `1999, she said` are sentences.
+        spaced = all(key.isdigit() and (text[:1] == " " or text[:1].isdigit()) for key, _, text in rows)
+        if len(ids) == len(rows) and (forced or (named and not spaced)):
+            return TableLayout(separator, ["id", "text"])
+    return None
+
+
+def _is_header(layout: TableLayout, line: str, sample: Sequence[str]) -> bool:
+    """A sentence can hold a field's name between commas, so more is asked than that."""
+    names = set(layout.names) - {""}
+    if len(names) < 2:
+        return False
+    texts = names.intersection([*_EITHER_SIDE, *REFERENCE_FIELDS, *HYPOTHESIS_FIELDS, "textfilepath"])
+    known = (
+        texts | names & _NOT_TEXTS | {x for x in names if any(p.fullmatch(x) for p in _OTHER_NAMES.values())}
+    )
+    cells = line.split(layout.separator)
+    tight = layout.separator == "\t" or not any(cell.startswith(" ") for cell in cells)
+    if len(known) > 1 and (texts or tight):
+        return True
+    keyed = bool(texts) or layout.names[0] in (*ID_FIELDS, *FILE_FIELDS)
+    rows = (row for row in sample if row != line)
+    return keyed and tight and not looks_like_id(cells[0]) and most(layout.separator in row for row in rows)
+
+
+def table_records(lines: Sequence[str], layout: TableLayout, source: str) -> Records:
+    names = layout.names
+    if layout.separator == "|" and not layout.first_row:  # In LJSpeech, a second text spells numbers out.
+        records = parse_table(lines, layout, source)
+        for row in records.rows:
+            row["text"] = (row["text"] or "").rstrip("|").rpartition("|")[2].strip()
+        return records
+    has_id = not {*ID_FIELDS, *FILE_FIELDS}.isdisjoint(names)
+    has_text = not {*TEXT_FIELDS, *REFERENCE_FIELDS, *HYPOTHESIS_FIELDS}.isdisjoint(names)
+    if not has_id and has_text and names[0].endswith(("id", "utterance")) and names[0] not in SPEAKER_FIELDS:
+        layout = layout._replace(names=["id", *names[1:]])
+    return parse_table(lines, layout, source)
