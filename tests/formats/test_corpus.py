@@ -138,7 +138,7 @@ def test_a_manifest_may_pick_a_channel(tmp_path):
         return [part.channel for part in read_corpus(tmp_path / "m.jsonl")]
 
     assert read(0, 1, 1.0, "2", None, "") == [0, 1, 1, 2, None, None]
-    for wrong in (-1, 0.5, "left"):
+    for wrong in (-1, 0.5, "both"):
         with pytest.raises(CtcasrError, match="line 2: audio_channel"):
             read(0, wrong)
 

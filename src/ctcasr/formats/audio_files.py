@@ -1,6 +1,5 @@
 """Finding audio files: those that a folder holds, and those that a list names."""
 
-import mimetypes
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -31,6 +30,8 @@ def has_audio_suffix(path: Path) -> bool:
 
 def select_audio(files: Iterable[Path]) -> list[Path]:
     """The recordings, known by extension or first bytes. A warning names other files that may hold sound."""
+    import mimetypes
+
     recordings, unknown = [], []
     for path in files:
         if has_audio_suffix(path):

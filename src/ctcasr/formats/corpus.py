@@ -11,7 +11,7 @@ from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.outputs import note_input
 from ctcasr.core.types import Utterance
-from ctcasr.formats import record_audio, wav_scp
+from ctcasr.formats import utterance_fields, wav_scp
 from ctcasr.formats.audio_files import header_info, listed_path, select_audio, visible_files
 from ctcasr.formats.ids import as_id, file_id, file_ids, record_ids
 from ctcasr.formats.records import (
@@ -101,17 +101,6 @@ def read_corpus_records(folder: Path, encoding: str) -> Records | None:
         return _ljspeech_records(path, encoding)
     path = _find_table(folder)
     return _table_records(path, encoding) if path else None
-
-
-def record_texts(records: Records, names: Sequence[str], encoding: str) -> list[str | None]:
-    """Each record's text, from the first of these fields or from the file that its `text_filepath` names."""
-    folders = Path(str(records.source)).parent, Path()
-    return [
-        " ".join(" ".join(read_lines(listed_path(file, *folders), encoding)).split())
-        if text is None and file
-        else text
-        for text, file in zip(records.column(names), records.column(["textfilepath"]), strict=True)
-    ]
 
 
 def _read(path: Path, options: _Options) -> list[Utterance]:
@@ -319,18 +308,18 @@ def _ljspeech_records(path: Path, encoding: str) -> Records:
 
 def _from_records(records: Records, folders: Sequence[Path], options: _Options) -> list[Utterance]:
     """Relative paths start at the first of `folders` that has them."""
-    paths = record_audio.audio_paths(records, folders)
+    paths = utterance_fields.audio_paths(records, folders)
     columns = (
         record_ids(records) or [],
         paths,
-        record_texts(records, _TEXT_FIELDS, options.encoding),
-        record_audio.time_spans(records, paths),
-        record_audio.channels(records),
+        utterance_fields.record_texts(records, _TEXT_FIELDS, options.encoding),
+        utterance_fields.time_spans(records, paths),
+        utterance_fields.channels(records),
         records.column(SPEAKER_FIELDS),
     )
     return [
-        Utterance(key, path, text, *span, channel, speaker)
-        for key, path, text, span, channel, speaker in zip(*columns, strict=True)
+        Utterance(key, path, text, start, end, channel, speaker)
+        for key, path, text, (start, end), channel, speaker in zip(*columns, strict=True)
     ]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctcasr.formats.records import FILE_FIELDS, ID_FIELDS, Records, repeated_id
+from ctcasr.formats.records import FILE_FIELDS, ID_FIELDS, Records, require_unique
 
 _FILE_NAME = re.compile(r"(?:.*[/\\])?([^/\\]+)\.[A-Za-z]\w{2,3}")
 _DRIVE = re.compile(r"^([A-Za-z]):(?=/)")
@@ -35,9 +35,13 @@ def file_ids(paths: Sequence[Path]) -> list[str]:
 
 def record_ids(records: Records) -> list[str] | None:
     """Each record's id, or else its audio file's. The parts of one file are numbered: `a-0001`, `a-0002`."""
-    given = [as_id(key or "") for key in records.column(ID_FIELDS)]
-    if all(given):
-        return _unique(given, records)
+    given = [as_id(key) if key else "" for key in records.column(ID_FIELDS)]
+    ids = given if all(given) else _named_after_files(records, given)
+    require_unique(ids or (), records.line_numbers, records.source)
+    return ids
+
+
+def _named_after_files(records: Records, given: list[str]) -> list[str] | None:
     files = [name and posixpath.normpath(name.replace("\\", "/")) for name in records.column(FILE_FIELDS)]
     if not any(given) and not any(files):
         return None
@@ -52,14 +56,6 @@ def record_ids(records: Records) -> list[str] | None:
         if not key:
             raise records.error(row, "no id. Give one to every record, or to none.")
         ids.append(key)
-    return _unique(ids, records)
-
-
-def _unique(ids: list[str], records: Records) -> list[str]:
-    if len(set(ids)) < len(ids):
-        first_rows: dict[str, int] = {}
-        row = next(row for row, key in enumerate(ids) if first_rows.setdefault(key, row) != row)
-        raise repeated_id(records.source, records.line_numbers[row], ids[row])
     return ids
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import repeat
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.formats.records import line_error, repeated_id
+from ctcasr.formats.records import line_error, require_unique
 from ctcasr.formats.turns import Turn
 from ctcasr.text.line_ids import looks_like_id, most
 
@@ -18,7 +18,7 @@ type Channels = dict[Channel, list[Turn]]
 
 _TIME = r"-?(?:\d{1,12}(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d{1,2})?"
 # PocketSphinx puts a score after the id.
-_TRN_ID = re.compile(r"^[^\S\n]*+(\S+)(?:[^\S\n]++-?\d++)?[^\S\n]*+\)[^\S\n]*+$", re.MULTILINE)
+_TRN_ID = re.compile(r"^[ \t]*+(\S+)(?:[ \t]++-?\d++)?[ \t]*+\)[^\S\n]*+$", re.MULTILINE)
 _STM_LINE = re.compile(rf"\s*(\S+)\s+(\S+)\s+(\S+)\s+({_TIME})\s+({_TIME})(?:\s+<(\S*)>(?!\S))?(\s.*|)$")
 _CTM_LINE = re.compile(
     rf"\s*(\S+)\s+(\S+)\s+({_TIME}|\*)\s+({_TIME}|\*)\s+(\S+)(?:\s+\S+){{0,3}}\s*$", re.ASCII
@@ -79,7 +79,7 @@ def is_trn(sample: Sequence[str]) -> bool:
 
 def parse_trn(lines: Sequence[str], source: str) -> tuple[list[str], list[str]]:
     """The ids and the texts."""
-    filled = [line for line in filter(str.strip, lines) if ";;" not in line or not is_comment(line)]
+    filled = [line for line in filter(str.strip, lines) if ";" not in line or not is_comment(line)]
     if not filled:
         return [], []
     texts, brackets, ends = zip(*map(str.rpartition, filled, repeat("(")), strict=True)
@@ -90,13 +90,11 @@ def parse_trn(lines: Sequence[str], source: str) -> tuple[list[str], list[str]]:
 
 
 def _refuse_faulty_trn_line(lines: Sequence[str], source: str) -> None:
-    seen = set()
-    for number, line in _content(lines):
-        if not (key := _trn_id(line)):
+    ids = {number: _trn_id(line) for number, line in _content(lines)}
+    for number, key in ids.items():
+        if not key:
             raise _malformed(source, number, "trn, 'words (id)'")
-        if key in seen:
-            raise repeated_id(source, number, key)
-        seen.add(key)
+    require_unique(list(ids.values()), list(ids), source)
 
 
 def _trn_id(line: str) -> str:
@@ -170,7 +168,7 @@ def scored_turns(turns: Sequence[Turn]) -> list[Turn]:
 
 def by_recording(channels: Channels) -> dict[str, list[Turn]]:
     """The scored speech of all of each recording's channels, in time order."""
-    recordings = defaultdict(list)
+    recordings: dict[str, list[Turn]] = defaultdict(list)
     for (recording, _), turns in channels.items():
         recordings[recording] += scored_turns(turns)
     return {name: sorted(turns, key=lambda turn: turn.start) for name, turns in recordings.items()}

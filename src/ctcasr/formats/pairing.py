@@ -265,7 +265,8 @@ def _by_speaker(reference: Transcripts, hypothesis: Transcripts) -> Pairs | None
             ),
         )
     pairs = Pairs([], [], [], speakers := [], fields=(fields := []))
-    recordings, names = list(heard.values()), {}
+    recordings = list(heard.values())
+    names: dict[str, str] = {}
     recording_fields = dict(zip(reference.ids or (), reference.fields or (), strict=False))
     for (recording, turns), row in zip(said.items(), rows, strict=True):
         sides: dict[str, tuple[list[Turn], list[Turn]]] = defaultdict(lambda: ([], []))

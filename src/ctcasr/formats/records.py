@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,8 +71,11 @@ class Records:
 
     def column(self, names: Iterable[str]) -> list[str | None]:
         """For each record, the value of the first of these fields that it has."""
-        values: list[str | None] = [None] * len(self.rows)
-        for name in filter(self.names.__contains__, names):
+        if not (present := [name for name in names if name in self.names]):
+            return [None] * len(self.rows)
+        first, *others = present
+        values = [row.get(first) for row in self.rows]
+        for name in others:
             values = [
                 row.get(name) if old is None else old for old, row in zip(values, self.rows, strict=True)
             ]
@@ -92,8 +95,12 @@ def line_error(source: object, number: int, problem: str) -> CtcasrError:
     return CtcasrError(f"{source}, line {number}: {problem}")
 
 
-def repeated_id(source: object, number: int, key: str) -> CtcasrError:
-    return line_error(source, number, f"the id {key[:80]!r} is repeated. Keep one line for each id.")
+def require_unique(ids: Sequence[str], line_numbers: Sequence[int], source: object) -> None:
+    first_rows: dict[str, int] = {}
+    for row, key in enumerate(ids if len(set(ids)) < len(ids) else ()):
+        if first_rows.setdefault(key, row) != row:
+            problem = f"the id {key[:80]!r} is repeated. Keep one line for each id."
+            raise line_error(source, line_numbers[row], problem)
 
 
 @cache
@@ -129,14 +136,11 @@ def parse_keyed(lines: Sequence[str], source: object) -> dict[str, str]:
     body = lines[first:]
     if body and "\t" in body[0]:  # A spreadsheet may have saved it.
         body = [unquoted(line) if '"' in line else line for line in body]
-    values: dict[str, str] = {}
-    for number, line in enumerate(body, first + 1):
-        fields = line.split(None, 1)
-        if not fields:
-            continue
-        if fields[0] in values:
-            raise repeated_id(source, number, fields[0])
-        values[fields[0]] = fields[1].rstrip() if len(fields) > 1 else ""
+    rows = list(filter(None, map(str.split, map(str.rstrip, body), repeat(None), repeat(1))))
+    values = {row[0]: row[1] if len(row) > 1 else "" for row in rows}
+    if len(values) < len(rows):
+        numbers = [number for number, line in enumerate(body, first + 1) if line.strip()]
+        require_unique([row[0] for row in rows], numbers, source)
     return values
 
 
@@ -278,8 +282,8 @@ def parse_json(lines: Sequence[str], source: object) -> Records:
         for number, value in _json_values("\n".join(lines), source)
         for item in (value if type(value) is list else [value])
     ]
-    if len(items) == 1 and _is_keyed_by_id(items[0][1]):
-        number, entries = items[0]
+    if len(items) == 1 and type(entries := items[0][1]) is _JsonObject and _is_keyed_by_id(entries):
+        number = items[0][0]
         items = [
             (number, _JsonObject([("id", key), *([("text", value)] if isinstance(value, str) else value)]))
             for key, value in entries
@@ -319,11 +323,9 @@ def _json_values(text: str, source: object) -> Iterator[tuple[int, object]]:
         yield number, value
 
 
-def _is_keyed_by_id(item: object) -> bool:
+def _is_keyed_by_id(item: _JsonObject) -> bool:
     known = {*ID_FIELDS, *FILE_FIELDS, *SPEAKER_FIELDS, *_ANY_TEXT_FIELD}
-    return type(item) is _JsonObject and all(
-        field_name(key) not in known and isinstance(value, str | _JsonObject) for key, value in item
-    )
+    return all(field_name(key) not in known and isinstance(value, str | _JsonObject) for key, value in item)
 
 
 def _json_fields(item: _JsonObject) -> tuple[Fields, list[tuple[str, list]]]:

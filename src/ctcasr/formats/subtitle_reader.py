@@ -111,9 +111,9 @@ def _without_rolling(cues: list[Cue]) -> list[Cue]:
         count > 0 and (cue.end - cue.start <= _FLASH or count < len(" ".join(cue.lines).split()))
         for cue, count in zip(cues, repeats, strict=False)
     )
-    # "No." followed by "No. I will not." proves nothing, so a lone repeat must be one of whole lines.
+    # "No." followed by "No. I will not." proves nothing, so cues that only grow must do it more often.
     scrolls = any(len(cue.lines) > 1 and cue.lines[0] in before.lines for before, cue in pairwise(cues))
-    if 3 * rolling < len(cues) - 1 or rolling < (1 if scrolls else 2):
+    if 3 * rolling < len(cues) - 1 or rolling < (1 if scrolls else 3):
         return cues
     fresh = (_without_first_words(cue, count) for cue, count in zip(cues, repeats, strict=True))
     return [cue for cue in fresh if cue.lines]

@@ -9,7 +9,6 @@ from pathlib import Path
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.formats import nist, transcript_records
 from ctcasr.formats.audio_files import has_audio_suffix, visible_files
-from ctcasr.formats.corpus import read_corpus, read_corpus_records, record_texts
 from ctcasr.formats.ids import file_id, file_ids, loose_id, record_ids
 from ctcasr.formats.records import (
     CHANNEL_FIELDS,
@@ -30,6 +29,7 @@ from ctcasr.formats.subtitle_reader import is_subtitles, is_webvtt, parse_cues
 from ctcasr.formats.textgrid_reader import TEXTGRID_START, parse_textgrid
 from ctcasr.formats.transcript_records import Role
 from ctcasr.formats.turns import Turn, find_labels, join_turns, label_of, speaker_keys, with_speakers
+from ctcasr.formats.utterance_fields import record_texts
 from ctcasr.text.line_ids import SAMPLE_LINES, first_words_are_ids, looks_like_id, most
 
 FORMATS = ("kaldi", "plain", "trn", "stm", "ctm", "json", "csv", "srt", "vtt", "textgrid")
@@ -316,6 +316,8 @@ def _read_folder(folder: Path, encoding: str, role: Role) -> Transcripts:
 
     Where a corpus also has such a file beside its recordings, those files are the hypotheses.
     """
+    from ctcasr.formats.corpus import read_corpus, read_corpus_records  # Only folders need its imports.
+
     if role == "hypothesis" and (files := _transcript_files(folder)):
         recordings = {path.with_suffix("") for path in visible_files(folder) if has_audio_suffix(path)}
         if beside := [path for path in files if path.with_suffix("") in recordings]:

@@ -15,7 +15,6 @@ _MARKER = re.compile(
     r"|<\|[\w.]{1,30}\|>|\+\+[a-z]{2,20}\+\+|(?<!\S)!sil\b)\s?",
     re.IGNORECASE,
 )
-_MARKER_STARTS = ("<", "[", "++", "!SIL", "!sil")
 _TAG = re.compile(r"<[^\s<>][^<>\n]{0,40}>|\[[^\[\]\n]{1,40}\]")
 
 
@@ -42,4 +41,6 @@ def without_tags(text: str) -> str:
 
 
 def _may_hold_markers(text: str) -> bool:
-    return any(start in text for start in _MARKER_STARTS)
+    """Looking for one character is many times quicker than looking for a pattern."""
+    rare = ("+" in text and "++" in text) or ("!" in text and ("!SIL" in text or "!sil" in text))
+    return "<" in text or "[" in text or rare

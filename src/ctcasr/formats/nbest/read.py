@@ -4,5 +4,5 @@
 from ctcasr.formats.nbest_reader import *
 
 
-def nbest_files(path):
+def nbest_files(path: Path) -> list[Path]:
     return [path]

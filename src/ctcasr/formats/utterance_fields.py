@@ -1,6 +1,5 @@
-"""The audio that the records of a manifest or table name: a file, a span of time and a channel."""
+"""What the records of a manifest or table say about an utterance: its file, times, channel and text."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from ctcasr.core.errors import log
 from ctcasr.formats.audio_files import header_info, listed_path
-from ctcasr.formats.records import CHANNEL_FIELDS, END_FIELDS, FILE_FIELDS, START_FIELDS, Records
+from ctcasr.formats.records import CHANNEL_FIELDS, END_FIELDS, FILE_FIELDS, START_FIELDS, Records, read_lines
 
 _DURATION_FIELDS = ("duration", "durationms")
 _TIME = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,15}(?:[.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
@@ -25,6 +24,16 @@ def audio_paths(records: Records, folders: Sequence[Path]) -> list[Path]:
             raise records.error(row, "no audio file. Name it in the field audio_filepath or path.")
     found = {name: listed_path(name or "", *folders) for name in set(names)}
     return [found[name] for name in names]
+
+
+def record_texts(records: Records, names: Sequence[str], encoding: str) -> list[str | None]:
+    """Each record's text, from the first of these fields or from the file that its `text_filepath` names."""
+    texts = records.column(names)
+    for row, file in enumerate(records.column(["textfilepath"]) if "textfilepath" in records.names else ()):
+        if file and texts[row] is None:
+            path = listed_path(file, Path(str(records.source)).parent, Path())
+            texts[row] = " ".join(" ".join(read_lines(path, encoding)).split())
+    return texts
 
 
 def time_spans(records: Records, paths: list[Path]) -> Iterator[tuple[float, float | None]]:
@@ -141,5 +150,7 @@ def _whole_file_stamp(path: Path) -> str | None:
         status = path.stat()
     except OSError:
         return None
+    import hashlib
+
     stamped = (str(path.resolve()), 0.0, None, None), status.st_size, status.st_mtime_ns
     return hashlib.sha256(repr(stamped).encode()).hexdigest()[:16]
