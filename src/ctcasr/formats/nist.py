@@ -4,7 +4,6 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import repeat
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.formats.records import line_error, require_unique
@@ -18,7 +17,7 @@ type Channels = dict[Channel, list[Turn]]
 
 _TIME = r"-?(?:\d{1,12}(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d{1,2})?"
 # PocketSphinx puts a score after the id.
-_TRN_ID = re.compile(r"^[ \t]*+(\S+)(?:[ \t]++-?\d++)?[ \t]*+\)[^\S\n]*+$", re.MULTILINE)
+_TRN_ID = re.compile(r"\s*+(\S+)(?:\s++-?\d++)?\s*+\)\s*+$")
 _STM_LINE = re.compile(rf"\s*(\S+)\s+(\S+)\s+(\S+)\s+({_TIME})\s+({_TIME})(?:\s+<(\S*)>(?!\S))?(\s.*|)$")
 _CTM_LINE = re.compile(
     rf"\s*(\S+)\s+(\S+)\s+({_TIME}|\*)\s+({_TIME}|\*)\s+(\S+)(?:\s+\S+){{0,3}}\s*$", re.ASCII
@@ -79,22 +78,19 @@ def is_trn(sample: Sequence[str]) -> bool:
 
 def parse_trn(lines: Sequence[str], source: str) -> tuple[list[str], list[str]]:
     """The ids and the texts."""
-    filled = [line for line in filter(str.strip, lines) if ";" not in line or not is_comment(line)]
-    if not filled:
-        return [], []
-    texts, brackets, ends = zip(*map(str.rpartition, filled, repeat("(")), strict=True)
-    ids = _TRN_ID.findall("\n".join(ends))
-    if not all(brackets) or len(set(ids)) < len(filled):
-        _refuse_faulty_trn_line(lines, source)
-    return ids, list(map(str.removesuffix, texts, repeat(" ")))
-
-
-def _refuse_faulty_trn_line(lines: Sequence[str], source: str) -> None:
-    ids = {number: _trn_id(line) for number, line in _content(lines)}
-    for number, key in ids.items():
-        if not key:
-            raise _malformed(source, number, "trn, 'words (id)'")
-    require_unique(list(ids.values()), list(ids), source)
+    ids, texts = [], []
+    for line in lines:
+        text, bracket, end = line.rpartition("(")
+        if (bracket or line.strip()) and not (";" in line and is_comment(line)):
+            is_bare_id = bracket and end[-1:] == ")" and " " not in end
+            ids.append(end[:-1] if is_bare_id else _trn_id(line))
+            texts.append(text.removesuffix(" "))
+    if not all(ids) or len(set(ids)) < len(ids):
+        numbers = [number for number, _ in _content(lines)]
+        if not all(ids):
+            raise _malformed(source, numbers[ids.index("")], "trn, 'words (id)'")
+        require_unique(ids, numbers, source)
+    return ids, texts
 
 
 def _trn_id(line: str) -> str:

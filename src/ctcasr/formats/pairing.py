@@ -1,6 +1,5 @@
 """Gives each reference its hypothesis."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,6 @@ from ctcasr.formats.turns import Turn, join_turns, speaker_key, speaker_keys
 from ctcasr.text.line_ids import SAMPLE_LINES
 from ctcasr.text.markers import without_markers_batch
 
-_AFTER_SPEAKER = re.compile(r"[-_].*")
 _PARAGRAPH_WORDS = 30
 """Texts between blank lines that average this many words are paragraphs, not utterances."""
 
@@ -229,8 +227,8 @@ def _matching_rows(
 
 def _speakers_from_ids(ids: list[str]) -> list[str] | None:
     """As in sclite, the part before the first `-` or `_`, if that makes groups."""
-    speakers = _AFTER_SPEAKER.sub("", "\n".join(ids)).split("\n")
-    return speakers if len(speakers) == len(ids) and len(set(speakers)) > 1 and speakers != ids else None
+    speakers = [key.partition("-")[0].partition("_")[0] for key in ids]
+    return speakers if len(set(speakers)) > 1 and speakers != ids else None
 
 
 def _by_speaker(reference: Transcripts, hypothesis: Transcripts) -> Pairs | None:

@@ -136,11 +136,11 @@ def parse_keyed(lines: Sequence[str], source: object) -> dict[str, str]:
     body = lines[first:]
     if body and "\t" in body[0]:  # A spreadsheet may have saved it.
         body = [unquoted(line) if '"' in line else line for line in body]
-    rows = list(filter(None, map(str.split, map(str.rstrip, body), repeat(None), repeat(1))))
-    values = {row[0]: row[1] if len(row) > 1 else "" for row in rows}
-    if len(values) < len(rows):
-        numbers = [number for number, line in enumerate(body, first + 1) if line.strip()]
-        require_unique([row[0] for row in rows], numbers, source)
+    rows = map(str.split, body, repeat(None), repeat(1))
+    values = {row[0]: row[1].rstrip() if len(row) > 1 else "" for row in rows if row}
+    if len(values) < len(body):  # There are blank lines or repeated ids.
+        keys = {number: line.split()[0] for number, line in enumerate(body, first + 1) if line.strip()}
+        require_unique(list(keys.values()), list(keys), source)
     return values
 
 
