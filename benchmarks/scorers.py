@@ -1,10 +1,10 @@
 """Time `ctcasr score` against the jiwer command and sclite, side by side on the same words.
 
-    python benchmarks/scorers.py nbest dev_clean/ dev_other/     # real errors: ESPnet N-best folders
+    python benchmarks/scorers.py nbest dev_other/ --ranks 1      # real errors: ESPnet N-best folders
     python benchmarks/scorers.py text books.txt --words 1000000  # any text, with seeded errors
 
-Each command runs in a new process, in turn, and the best of --runs is shown. Our commands print the whole
-default report, kinds of error included; jiwer prints the WER alone, and sclite its summary.
+Each command runs in a new process, in turn, and the best of --runs is shown. Our commands compute the
+whole report, kinds of error included; jiwer prints the WER alone, and sclite its summary.
 """
 
 import argparse
@@ -14,21 +14,21 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from itertools import accumulate, takewhile
+from itertools import accumulate, cycle, takewhile
 from pathlib import Path
 
-from ctcasr.formats.keyed import parse_keyed
+from ctcasr.formats.records import parse_keyed
 
 Pair = tuple[str, str]
 LONG_WORDS = 100_000
 SCLITE = ["sctk", "sclite"] if shutil.which("sctk") else ["sclite"]
 
 
-def nbest_pairs(folders: list[Path]) -> Iterator[Pair]:
-    """Every rank of every list against its reference."""
+def nbest_pairs(folders: list[Path], ranks: int) -> Iterator[Pair]:
+    """The first `ranks` entries of every list, each against its reference."""
     for folder in folders:
         references = parse_keyed((folder / "ref.text").read_text().splitlines(), folder)
-        for path in sorted(folder.glob("*best_recog/text")):
+        for path in (folder / f"{rank}best_recog/text" for rank in range(1, ranks + 1)):
             for key, text in parse_keyed(path.read_text().splitlines(), path).items():
                 yield references[key], text
 
@@ -51,6 +51,14 @@ def text_pairs(paths: list[Path], words: int) -> Iterator[Pair]:
                 yield " ".join(said), " ".join(heard.split())
                 if len(seen) > words:
                     return
+
+
+def repeated(pairs: list[Pair], words: int) -> Iterator[Pair]:
+    """The pairs, again and again until their references have this many words."""
+    for pair in cycle(pairs):
+        yield pair
+        if (words := words - len(pair[0].split())) <= 0:
+            return
 
 
 def write_inputs(pairs: list[Pair], folder: Path) -> None:
@@ -79,8 +87,9 @@ def measure(command: list[str], folder: Path) -> tuple[float, float, float]:
 GROUPS = {
     "jiwer": [
         "jiwer -r ref.txt -h hyp.txt",
+        "ctcasr score ref.txt hyp.txt --json",
         "ctcasr score ref.txt hyp.txt",
-        "ctcasr score ref.ids hyp.ids",
+        "ctcasr score ref.ids hyp.ids --json",
     ],
     "sclite": [
         f"{' '.join(SCLITE)} -r ref.trn trn -h hyp.trn trn -i spu_id -f 0 -o rsum stdout",
@@ -98,14 +107,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("source", choices=["nbest", "text"])
     parser.add_argument("paths", type=Path, nargs="+")
-    parser.add_argument("--words", type=int, default=1_000_000, help="how much of a text to use")
+    parser.add_argument("--words", type=int, default=1_000_000, help="the size of the reference")
+    parser.add_argument("--ranks", type=int, default=10, help="how many entries of each N-best list to use")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--groups", nargs="*", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--keep", type=Path, help="write the inputs to this folder")
     arguments = parser.parse_args()
     paths = arguments.paths
-    pairs = nbest_pairs(paths) if arguments.source == "nbest" else text_pairs(paths, arguments.words)
-    usable = [pair for pair in pairs if min(map(len, pair)) > 1]  # the jiwer command drops shorter lines
+    pairs = (
+        nbest_pairs(paths, arguments.ranks)
+        if arguments.source == "nbest"
+        else text_pairs(paths, arguments.words)
+    )
+    usable = [pair for pair in pairs if min(map(len, pair)) > 1]  # The jiwer command drops shorter lines.
+    usable = list(repeated(usable, arguments.words))
     words = sum(len(said.split()) for said, _ in usable)
     print(f"{words:,} words in {len(usable):,} utterances, {os.cpu_count()} cores\n")
     print("| Command | Seconds | Against the peer | CPU seconds | Peak MB |\n| --- | --- | --- | --- | --- |")

@@ -104,6 +104,29 @@ def test_keywords():
     assert (keywords.words, keywords.errors) == (3, 3)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann\r\nTerm\r\n\r\nWashington, D.C.\r\n1,000\r\n",
+        '# Names\n"Ann",\n"Term",\n"Washington, D.C.",\n"1,000",\n',
+        "Our report\n\nKeywords\nAnn\nTerm\nWashington, D.C.\n1,000\n",
+        "sep=;\nkind;Keyword\nname;Ann\nlaw;Term\n;\ncity;Washington, D.C.\nsize;1,000 \n",
+        "Ann\t2\nTerm\t1.5\nWashington, D.C.\t3\n1,000\t1\nTotal\t7.5\n",
+    ],
+)
+def test_keyword_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "list").write_bytes(text.encode())
+    keywords = ctcasr.score("a", "a", keywords=tmp_path / "list").keywords.keywords
+    assert [row.keyword for row in keywords] == ["ann", "term", "washington d c", "1,000"]
+
+
+@pytest.mark.parametrize("text", ["Ann, Bob, New York\n", "Ann,name\nMilan,city\n"])
+def test_keywords_side_by_side_are_refused(tmp_path, text):
+    (tmp_path / "list").write_text(text)
+    with pytest.raises(ctcasr.CtcasrError, match="'Ann' and .* on one line"):
+        ctcasr.score("a", "a", keywords=tmp_path / "list")
+
+
 def test_too_long_a_text_is_refused():
     with pytest.raises(ctcasr.CtcasrError, match="up to 2,000,000 characters"):
         ctcasr.score("a " * 1_000_001, "b")

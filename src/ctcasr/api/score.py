@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.core.files import read_text, write_text
+from ctcasr.core.files import write_text
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.formats.pairing import pair
 from ctcasr.formats.transcript_reader import Transcripts, read_transcripts
@@ -182,8 +182,10 @@ def _keywords(keywords: Words | None, options: ScoreOptions, encoding: str) -> K
     if keywords is None:
         return None
     if isinstance(keywords, str | PathLike):
-        keywords = read_text(Path(keywords), encoding).split("\n")
-    phrases = [phrase.strip(' \t,;"') for phrase in keywords]  # A spreadsheet may add these to one column.
+        from ctcasr.formats.keyword_list import read_keywords
+
+        keywords = read_keywords(Path(keywords), encoding)
+    phrases = list(map(str.strip, keywords))
     if not any(phrases):
         raise CtcasrError("The list of `keywords` is empty. Give one word or phrase a line.")
     return Keywords(align_texts(phrases, phrases, options).references)

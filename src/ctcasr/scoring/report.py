@@ -153,6 +153,8 @@ def _notes(score: Score) -> list[str]:
         notes.append(f"{len(score.missing)} utterance(s) have no hypothesis. Their words count as deletions.")
     if not score.counts.length:
         notes.append("The references are empty, so each error counts as 100 %.")
+    if score.keywords is not None and not score.keywords.words:
+        notes.append("No keyword occurs in the references, so the keyword WER says nothing about them.")
     if score.interval is None:
         notes.append("There is too little data to give an interval.")
     elif blocks_per_utterance(score.words_by_utterance).mean() >= 2:

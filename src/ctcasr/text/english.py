@@ -70,6 +70,14 @@ def _respellings() -> dict[str, str]:
     return american_spellings() | {variant: form for form, rest in entries for variant in rest.split()}
 
 
+@cache
+def _number_hints() -> frozenset[str]:
+    """The words that are numerals, or whose standard form has one."""
+    return _NUMERALS | {
+        word for word, form in _respellings().items() if not _NUMERALS.isdisjoint(form.split())
+    }
+
+
 def normalize_english(text: str) -> str:
     """The English rules, for text that has been through `normalize_basic`."""
     if has_digits := _DIGIT.search(text):
@@ -77,11 +85,10 @@ def normalize_english(text: str) -> str:
     words = text.split()
     if not _PIECES.isdisjoint(words):
         words = _IN_PIECES.sub(lambda match: match[0].replace(" ", ""), text).split()
-    words = list(map(_respellings().get, words, words, strict=True))
-    text = " ".join(words)
+    text = " ".join(map(_respellings().get, words, words, strict=True))
     if "'" in text:
         text = _CONTRACTION.sub(_write_out, text)
-    if not has_digits and _NUMERALS.isdisjoint(words):
+    if not has_digits and _number_hints().isdisjoint(words):
         return text
     return write_digits(_A_FOR_ONE.sub("one", text))
 
