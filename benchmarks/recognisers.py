@@ -1,14 +1,24 @@
-"""Whole recognisers as whole processes, side by side: ctcasr, faster-whisper and transformers.
+"""Whole recognisers as whole processes, side by side, on a corpus's clips joined into one file.
 
     pip install faster-whisper
-    python benchmarks/recognisers.py CORPUS [--parts start default hub] [--hub-every 10] [--plot FILE]
+    python benchmarks/recognisers.py CORPUS blstm granite transformers:granite faster-whisper:base
 
-Each process starts warm: its model is downloaded and converted, and its files have been read before.
+A system is one of these:
+
+    MODEL [OPTION...]     ctcasr transcribe --model MODEL, such as granite or "granite --beam 8"
+    transformers:MODEL    greedy decoding of granite, parakeet-v3, parakeet or wav2vec2
+    faster-whisper:SIZE   batched and in int8: tiny, base or small
+    int8-product          the rate of a bare product in ONNX Runtime, and Granite's share of it
+    start:MODEL           a 5 s clip, beside `import torch`
+    first-run:MODEL       a 5 s clip with an empty cache, after the download
+
+Except for first-run, each starts warm: it has been downloaded, converted and run once on a short clip.
 """
 
 import argparse
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -16,18 +26,17 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
 import ctcasr
 from ctcasr.audio.read import read_audio
 from ctcasr.core.files import cache_dir
-from ctcasr.core.types import Utterance
-from ctcasr.models.load import ALIASES
 
 RATE = 16_000
-PYTHON, PEERS = sys.executable, str(Path(__file__).with_name("peer_recognisers.py"))
-CTCASR = str(Path(sys.executable).with_name("ctcasr"))
+GRANITE_OPERATIONS = 13.9
+"""Billions for each second of audio."""
+PEERS = (sys.executable, Path(__file__).with_name("peer_recognisers.py"))
+TRANSCRIBE = (sys.executable, "-m", "ctcasr", "transcribe")
 
 
 @dataclass(frozen=True)
@@ -39,145 +48,144 @@ class Run:
 
 @dataclass(frozen=True)
 class Speech:
-    """Clips as a manifest, and the same joined into one file."""
-
-    manifest: Path
-    joined: Path
+    files: list[Path]
     text: str
     seconds: float
+    short_clip: Path
 
 
-def run(*command: object) -> Run:
+def run(*command: object, cache: Path | None = None) -> Run:
+    environment = os.environ | ({"CTCASR_CACHE": str(cache)} if cache else {})
     began = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, text=True, env=environment
+    ) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"Failed: {command}")
+        sys.exit(f"Failed: {shlex.join(map(str, command))[:300]}")
     return Run(time.perf_counter() - began, usage.ru_maxrss / 1024, output)
 
 
-def manifest(clips: list[Utterance], path: Path) -> Path:
-    rows = [{"audio_filepath": str(clip.audio.resolve()), "text": clip.text} for clip in clips]
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
+def write_speech(corpus: Path, minutes: float | None, joined: bool, folder: Path) -> Speech:
+    """The corpus once or, with `minutes`, its clips in turn until they last that long."""
+    clips, texts, files, length = ctcasr.read_corpus(corpus), [], [], 0
+    # Clips are written one by one, since a child's peak memory counts from this process's.
+    with soundfile.SoundFile(folder / "joined.flac", "w", RATE, 1) as whole:
+        while length < 60 * minutes * RATE if minutes else len(texts) < len(clips):
+            clip = clips[len(texts) % len(clips)]
+            samples = read_audio(clip.audio, RATE, start=clip.start, end=clip.end).clip(-1, 1)
+            whole.write(samples)
+            if not joined:
+                files.append(folder / f"{len(texts):06}.flac")
+                soundfile.write(files[-1], samples, RATE)
+            texts.append(clip.text)
+            length += len(samples)
+    soundfile.write(folder / "short.wav", read_audio(folder / "joined.flac", RATE, end=5.0), RATE)
+    return Speech(files or [folder / "joined.flac"], " ".join(texts), length / RATE, folder / "short.wav")
 
 
-def write_speech(corpus: Path, every: int, stem: Path) -> Speech:
-    clips = ctcasr.read_corpus(corpus)[::every]
-    samples = np.concatenate([read_audio(clip.audio, RATE) for clip in clips])
-    soundfile.write(stem.with_suffix(".flac"), samples, RATE)
-    listed = manifest(clips, stem.with_suffix(".jsonl"))
-    text = " ".join(clip.text for clip in clips)
-    return Speech(listed, stem.with_suffix(".flac"), text, len(samples) / RATE)
-
-
-def measure(name: str, speech: Speech, *command: object) -> tuple[str, float, float]:
-    done = run(*command)
-    speed, lines = speech.seconds / done.seconds, done.output.splitlines()
-    heard = " ".join(
-        line.partition(" ")[2] if speech.manifest in command else line for line in lines
-    )  # no ids
-    wer = 100 * ctcasr.score([speech.text], [heard], normalize="english").wer
-    print(
-        f"| {name} | {done.seconds:.1f} s | {speed:.1f}x | {done.megabytes:.0f} MB | {wer:.2f} |", flush=True
-    )
-    return name, speed, wer
-
-
-def start_up(clip: Path) -> None:
-    for name, command in {
-        "import torch": (PYTHON, "-c", "import torch"),
-        "ctcasr --help": (CTCASR, "--help"),
-        "ctcasr transcribe, 5 s": (CTCASR, "transcribe", clip),
-    }.items():
-        print(f"| {name} | {min(run(*command).seconds for _ in range(4)):.2f} s |", flush=True)
-
-
-def default_model(speech: Speech, clip: Path) -> list[tuple[str, float, float]]:
-    run(CTCASR, "transcribe", clip)
-    rows = [measure("ctcasr", speech, CTCASR, "transcribe", speech.joined)]
-    measure("ctcasr, clips", speech, CTCASR, "transcribe", speech.manifest)
-    for size in ("tiny", "base"):
-        command = (PYTHON, PEERS, "faster-whisper", converted_whisper(size))
-        run(*command, clip)
-        rows.append(measure(f"faster-whisper {size}", speech, *command, speech.joined))
-    return rows
-
-
-def converted_whisper(size: str) -> Path:
-    folder = cache_dir() / "benchmarks" / f"whisper-{size}"
+def converted_whisper(size: str, home: Path) -> Path:
+    folder = home / f"whisper-{size}"
     if not (folder / "tokenizer.json").exists():
-        options = ["--quantization", "int8", "--copy_files", "tokenizer.json", "--force"]
-        run(
-            "ct2-transformers-converter",
-            "--model",
-            f"openai/whisper-{size}",
-            "--output_dir",
-            folder,
-            *options,
-        )
+        converter = Path(sys.executable).with_name("ct2-transformers-converter")
+        options = ("--quantization", "int8", "--copy_files", "tokenizer.json", "--force")
+        run(converter, "--model", f"openai/whisper-{size}", "--output_dir", folder, *options)
     return folder
 
 
 def faster_type() -> str:
     """For transformers. A processor without bfloat16 emulates it, many times more slowly than float32."""
-    native = run(PYTHON, "-c", "import torch; print(torch.cpu._is_avx512_bf16_supported())").output
-    return "bfloat16" if "True" in native else "float32"
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return "bfloat16" if {"avx512_bf16", "amx_bf16", "bf16"} & set(flags) else "float32"
 
 
-def hub_models(speech: Speech, clip: Path, peer_type: str) -> list[tuple[str, float, float]]:
-    print(f"transformers runs in {peer_type}.", flush=True)
-    rows = []
-    for alias, repository in ALIASES.items():
-        ours = (CTCASR, "transcribe", "--model", alias, "--greedy")
-        run(*ours, clip)
-        rows.append(measure(f"ctcasr {alias}", speech, *ours, speech.manifest))
-        theirs = (PYTHON, PEERS, "transformers", repository, peer_type)
-        run(*theirs, os.devnull)
-        rows.append(measure(f"transformers {alias}", speech, *theirs, speech.manifest))
-    return rows
+def recognise(system: str, speech: Speech, arguments: argparse.Namespace) -> tuple[float, float]:
+    """Print a system's row of the table, and return its speed in times real time and its WER."""
+    kind, _, name = system.partition(":")
+    if kind == "transformers":
+        number_type = arguments.peer_type or faster_type()
+        command, system = (*PEERS, kind, name, number_type), f"{system} in {number_type}"
+    elif kind == "faster-whisper":
+        command = (*PEERS, kind, converted_whisper(name, arguments.whisper_folder))
+    else:
+        command = (*TRANSCRIBE, "--format", "json", "--model", *shlex.split(system))
+    run(*command, speech.short_clip)
+    done = run(*command, *speech.files)
+    lines = done.output.splitlines()
+    text = " ".join(lines if command[:2] == PEERS else (json.loads(line)["text"] for line in lines))
+    speed = speech.seconds / done.seconds
+    wer = 100 * ctcasr.score([speech.text], [text], normalize=arguments.normalize).wer
+    print(
+        f"| {system} | {done.seconds:.1f} s | {speed:.1f}x | {done.megabytes:.0f} MB | {wer:.2f} |",
+        flush=True,
+    )
+    return speed, wer
 
 
-def plot(rows: list[tuple[str, float, float]], path: Path) -> None:
+def print_time(name: str, runs: list[Run]) -> None:
+    best = min(runs, key=lambda each: each.seconds)
+    print(f"| {name} | {best.seconds:.2f} s | | {best.megabytes:.0f} MB | |", flush=True)
+
+
+def plot(results: dict[str, tuple[float, float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((7, 4), layout="constrained")
     axes = figure.subplots()
-    for name, speed, wer in rows:
-        axes.plot(speed, wer, "o", color="C0" if name.startswith("ctcasr") else "C7")
-        label, offset = "\n".join(name.split()), (0, -26 if "parakeet" in name else 8)
-        axes.annotate(label, (speed, wer), offset, textcoords="offset points", ha="center", fontsize=9)
+    for system, (speed, wer) in results.items():
+        axes.plot(speed, wer, "o", color="C7" if ":" in system else "C0")
+        label = system.replace(":", "\n")
+        axes.annotate(label, (speed, wer), (0, 8), textcoords="offset points", ha="center", fontsize=9)
     axes.set(xscale="log", xlabel="times real time, whole process", ylabel="WER (%)")
     axes.margins(0.15)
-    axes.set_ylim(0, 1.2 * max(wer for _, _, wer in rows))
+    axes.set_ylim(0, 1.25 * max(wer for _, wer in results.values()))
     axes.xaxis.set_major_formatter("{x:g}")
     figure.savefig(path, dpi=100)
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--parts", nargs="+", default=["start", "default", "hub"])
-    parser.add_argument("--hub-every", type=int, default=1, help="give hub models every Nth clip")
+    parser.add_argument("systems", nargs="+")
+    parser.add_argument("--minutes", type=float, help="cut or repeat the corpus to this length")
+    parser.add_argument("--clips", action="store_true", help="give the clips as files of their own")
+    parser.add_argument("--normalize", default="whisper", help="as for ctcasr score")
     parser.add_argument("--peer-type", choices=["bfloat16", "float32"], help="default: the faster")
+    parser.add_argument(
+        "--whisper-folder", type=Path, default=cache_dir() / "benchmarks", help="for its conversions"
+    )
     parser.add_argument("--plot", type=Path)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        folder, rows = Path(name), []
-        speech, clip = write_speech(arguments.corpus, 1, folder / "all"), folder / "clip.wav"
-        soundfile.write(clip, read_audio(speech.joined, RATE, end=5.0), RATE)
-        if "start" in arguments.parts:
-            start_up(clip)
-        if "default" in arguments.parts:
-            rows += default_model(speech, clip)
-        if "hub" in arguments.parts:
-            some = write_speech(arguments.corpus, arguments.hub_every, folder / "some")
-            rows += hub_models(some, clip, arguments.peer_type or faster_type())
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments, results = parse_arguments(), {}
+    with tempfile.TemporaryDirectory() as folder:
+        speech = write_speech(arguments.corpus, arguments.minutes, not arguments.clips, Path(folder))
+        print(f"{speech.seconds / 60:.1f} minutes of speech.\n")
+        print(
+            "| System | Time | Speed | Peak memory | WER (%) |\n| --- | --- | --- | --- | --- |", flush=True
+        )
+        for system in arguments.systems:
+            kind, _, name = system.partition(":")
+            short = (*TRANSCRIBE, speech.short_clip, "--model", name)
+            if kind == "start":
+                print_time(system, [run(*short) for _ in range(4)])
+                print_time("import torch", [run(sys.executable, "-c", "import torch") for _ in range(3)])
+            elif kind == "first-run":
+                print_time(system, [run(*short, cache=Path(tempfile.mkdtemp(dir=folder)))])
+            elif kind != "int8-product":
+                results[system] = recognise(system, speech, arguments)
+    if "int8-product" in arguments.systems:
+        rate = float(run(*PEERS, "int8-product").output)
+        print(f"\nA bare int8 product does {rate:.0f} billion operations a second.")
+        if "granite" in results:
+            print(f"Granite reaches {GRANITE_OPERATIONS * results['granite'][0] / rate:.0%} of that.")
     if arguments.plot:
-        plot(rows, arguments.plot)
+        plot(results, arguments.plot)
 
 
 if __name__ == "__main__":

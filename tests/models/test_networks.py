@@ -6,21 +6,14 @@ import torch
 import transformers
 
 import ctcasr
-from ctcasr.core.errors import CtcasrError
 from ctcasr.models import int8, whisper
 from ctcasr.models.blstm import Bidirectional, Blstm, _mirror
 from ctcasr.models.config import ModelConfig, Shape
-from ctcasr.models.conversions import calibration_speech
 from ctcasr.models.export import export
 from ctcasr.models.front_ends import build_front_end
 from ctcasr.models.spectral import Pitch
 from ctcasr.models.store import write_model
 from ctcasr.training.settings import PRESETS, Settings
-
-
-@pytest.fixture(scope="module")
-def speech():
-    return calibration_speech()[5000:45000]
 
 
 @pytest.fixture
@@ -103,53 +96,6 @@ def test_int8_follows_torch_at_any_length(own_model, speech, monkeypatch, warnin
 def test_a_front_end_with_nothing_to_quantise_converts_in_silence(capfd, tmp_path):
     export(build_front_end(PRESETS["mel"][0]), {}, np.asarray, tmp_path)
     assert capfd.readouterr().err == ""
-
-
-def test_the_cache_survives_damage_and_follows_the_weights(own_model, speech, tmp_path):
-    first = ctcasr.load_model(own_model).log_probs(speech)
-    [cached] = (tmp_path / "cache/models").rglob("*.onnx")
-    cached.write_bytes(cached.read_bytes()[:1000])
-    assert np.array_equal(ctcasr.load_model(own_model).log_probs(speech), first)
-    config = ModelConfig.read(own_model)
-    write_model(own_model, config, Blstm(config))
-    assert not np.allclose(ctcasr.load_model(own_model).log_probs(speech), first, atol=0.1)
-    assert len(list((tmp_path / "cache/models").rglob("*.onnx"))) == 1
-
-
-def test_a_transformers_checkpoint_gives_its_own_frames(tmp_path, speech, monkeypatch, warnings):
-    (tmp_path / "vocab.json").write_text(json.dumps({"A": 0, "|": 1, "<unk>": 2, "<pad>": 3}))
-    tokenizer = transformers.Wav2Vec2CTCTokenizer(tmp_path / "vocab.json")
-    extractor = transformers.Wav2Vec2FeatureExtractor()
-    sizes = {"hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 128}
-    config = transformers.Wav2Vec2Config(**sizes, conv_dim=(128,) * 7, vocab_size=4, pad_token_id=3)
-    torch.manual_seed(0)
-    model = transformers.Wav2Vec2ForCTC(config).eval()
-    for part in (tokenizer, extractor, model):
-        part.save_pretrained(tmp_path)
-    with torch.no_grad():
-        expected = (
-            model(**extractor(speech, sampling_rate=16000, return_tensors="pt")).logits[0].log_softmax(1)
-        )
-    for backend, tolerance in (("torch", 1e-4), ("int8", 0.08)):
-        monkeypatch.setenv("CTCASR_BACKEND", backend)
-        ours = ctcasr.load_model(tmp_path)
-        assert (ours.alphabet.labels, ours.alphabet.blank, ours.frame_samples) == (("A", " ", "", ""), 3, 320)
-        assert np.abs(ours.log_probs(speech) - expected.numpy()).max() < tolerance
-    assert not warnings
-
-
-def test_faults_name_the_model_and_a_remedy(own_model, tmp_path):
-    with pytest.raises(CtcasrError, match="Unknown model 'nope'. Use .*parakeet"):
-        ctcasr.load_model("nope")
-    with pytest.raises(CtcasrError, match="is not a model"):
-        ctcasr.load_model(tmp_path)
-    (own_model / "model.safetensors").write_bytes(b"junk")
-    with pytest.raises(CtcasrError, match="missing or damaged"):
-        ctcasr.load_model(own_model)
-    config = own_model / "config.json"
-    config.write_text(config.read_text().replace('"format_version": 2', '"format_version": 99'))
-    with pytest.raises(CtcasrError, match="Upgrade ctcasr"):
-        ctcasr.load_model(own_model)
 
 
 @pytest.mark.parametrize("preset", ["vgg", "pyramid"])

@@ -40,16 +40,24 @@ def require_files(name: object, folder: Path) -> None:
         )
 
 
+def read_json(path: Path) -> dict[str, Any]:
+    """The fields of one of a checkpoint's JSON files, or none if it lacks that file."""
+    try:
+        return dict(json.loads(read_text(path))) if path.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise CtcasrError(f"{path} is damaged ({error}). Get the model again.") from None
+
+
 class Checkpoint:
     """A model's settings, vocabulary and tensors. One whose settings are not the `expected` is refused."""
 
     def __init__(self, spec: ModelSpec, expected: Mapping[str, object]) -> None:
         self.spec, self._folder = spec, spec.folder()
         require_files(spec.name, self._folder)
-        self.config = self._json("config.json")
+        self.config = read_json(self._folder / "config.json")
         self.encoder: dict[str, Any] = self.config.get("encoder_config", {})
-        extractor = self._json("processor_config.json").get("feature_extractor")
-        settings = self.encoder | (extractor or self._json("preprocessor_config.json"))
+        extractor = read_json(self._folder / "processor_config.json").get("feature_extractor")
+        settings = self.encoder | (extractor or read_json(self._folder / "preprocessor_config.json"))
         for key, value in (_USUAL_SETTINGS | dict(expected)).items():
             if settings.get(key, value) != value:
                 raise CtcasrError(f"{spec.name} has {key} = {settings[key]}, and only {value} is supported.")
@@ -57,7 +65,7 @@ class Checkpoint:
     def vocabulary(self) -> Metadata:
         """The `tokens` of the output's columns, and the number of the `blank`."""
         try:
-            tokenizer = self._json("tokenizer.json")
+            tokenizer = read_json(self._folder / "tokenizer.json")
             pieces = tokenizer["model"]["vocab"]  # A unigram model lists its pieces with their scores.
             numbers = (
                 pieces if isinstance(pieces, dict) else {piece: at for at, (piece, _) in enumerate(pieces)}
@@ -101,10 +109,3 @@ class Checkpoint:
             except OSError, SafetensorError:
                 raise damaged from None
         return files
-
-    def _json(self, name: str) -> dict[str, Any]:
-        path = self._folder / name
-        try:
-            return dict(json.loads(read_text(path))) if path.is_file() else {}
-        except (ValueError, TypeError) as error:
-            raise CtcasrError(f"{path} is damaged ({error}). Get the model again.") from None

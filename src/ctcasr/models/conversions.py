@@ -14,6 +14,7 @@ import numpy as np
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import cache_dir, write_text
+from ctcasr.core.hashing import file_sha256, file_stamp
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -83,27 +84,18 @@ def metadata_of(session: InferenceSession) -> Metadata:
 
 
 def content_digest(path: Path) -> str:
-    """The SHA-256 of a file.
-
-    That of a large file is remembered with its inode and its time of last change. Unlike the modification
-    date, that time cannot be set or copied. Windows has no such time, so the file's end is compared too.
-    """
+    """The SHA-256 of a file. That of a large one is kept in the cache while the file is untouched."""
     try:
-        with path.open("rb") as file:
-            status = path.stat()
-            if status.st_size <= _QUICK_TO_HASH:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-            file.seek(-4096, 2)
-            state = digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, file.read())
-            record = cache_dir() / "models" / f"{digest(str(path.resolve()))}.sha256"
-            with suppress(OSError, ValueError, KeyError):
-                return json.loads(record.read_bytes())[state]
-            file.seek(0)
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        if path.stat().st_size <= _QUICK_TO_HASH:
+            return file_sha256(path)
+        record, stamp = cache_dir() / "models" / f"{digest(str(path.resolve()))}.sha256", file_stamp(path)
+        with suppress(OSError, ValueError, KeyError):
+            return json.loads(record.read_bytes())[stamp]
+        checksum = file_sha256(path)
     except OSError as error:
         raise CtcasrError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
     with suppress(CtcasrError):
-        write_text(record, json.dumps({state: checksum}))
+        write_text(record, json.dumps({stamp: checksum}))
     return checksum
 
 

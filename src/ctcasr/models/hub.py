@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError, log
+from ctcasr.models.config import CONFIG_FILE, is_own_model
 
 
 def cached(repository: str) -> Path | None:
@@ -18,7 +19,7 @@ def cached(repository: str) -> Path | None:
     home = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}").expanduser()
     with suppress(OSError):
         folder = home / "snapshots" / (home / "refs" / "main").read_text(encoding="utf-8")
-        if (folder / "config.json").is_file():
+        if (folder / CONFIG_FILE).is_file():
             return folder
     return None
 
@@ -37,7 +38,9 @@ def has_tokenizer(folder: Path) -> bool:
 
 
 def _has_checkpoint(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and has_weights(folder) and has_tokenizer(folder)
+    if not (folder / CONFIG_FILE).is_file() or not has_weights(folder):
+        return False
+    return has_tokenizer(folder) or is_own_model(folder)
 
 
 def download(

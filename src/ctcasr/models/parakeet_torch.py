@@ -23,7 +23,7 @@ class Parakeet(nn.Module):
 
     @torch.inference_mode()
     def step(self, frame: np.ndarray, label: int, state: np.ndarray) -> list[np.ndarray]:
-        """A `parakeet.Step`. transformers' own search keeps its state in the model, so threads cannot share it."""
+        """A `parakeet.Step`. Threads could not share transformers' search, which has state in the model."""
         decoder, device = self.model.decoder, self.model.device
         embedded = decoder.embedding(torch.tensor([label], device=device))
         output, following = decoder.lstm(embedded, tuple(torch.tensor(state, device=device)))

@@ -25,7 +25,7 @@ def load(spec: ModelSpec, device: str) -> Model:
     module = load_module(name, spec.fingerprint(), build, device, title=spec.name)
     metadata = module.metadata
     for note in metadata["notes"]:
-        log.info("%s %s", spec.name, note)
+        log.info(f"%s {note}", spec.name)
     alphabet = Alphabet.from_tokens(metadata["tokens"], metadata["blank"])
     rates = metadata["sample_rate"], metadata["frame_samples"]
     return Model(spec, alphabet, *rates, lambda samples: Frames(*module.run(samples)))
