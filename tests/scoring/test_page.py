@@ -92,3 +92,12 @@ def test_transcripts_stay_text(show):
 
 def test_no_errors_and_no_words(show):
     assert listed(show(ctcasr.score(["", ""], ["", ""]), ctcasr.score(["", ""], ["", ""]))) == []
+
+
+def test_columns_and_punctuation(show, tmp_path):
+    (tmp_path / "ref.csv").write_text("id,accent,text\nu1,<b>Irish,Go to bed.\nu2,,All is well.\n")
+    page = show(ctcasr.score(tmp_path / "ref.csv", {"u1": "Go two bed.", "u2": "all as well."}, by="accent"))
+    for group, expected in ("<b>Irish", "u1"), ("(empty)", "u2"):
+        page.locator(".groups").get_by_text(group).click()
+        assert listed(page) == [expected]
+    assert "Capitals 2 1.000 0.500 0.667" in " ".join(page.inner_text(".punctuation").split())

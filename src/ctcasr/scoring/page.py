@@ -61,7 +61,7 @@ def _alignments(score: Score, columns: list[str]) -> dict[str, Any]:
     marks = np.select([edits.said == 0, edits.heard == 0], ["I", "D"], "S")
     return {
         "ids": list(score.ids),
-        "groups": [list(score.columns.get(column, score.speakers) or ()) for column in columns],
+        "groups": [list(score.columns.get(column) or score.speakers or ()) for column in columns],
         "references": score.alignment.references,
         "hypotheses": score.alignment.hypotheses,
         "words": score.words_by_utterance.tolist(),

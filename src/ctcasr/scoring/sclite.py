@@ -70,7 +70,7 @@ def _networks(texts: Sequence[str], ids: TokenIds) -> Networks:
     if lengths.max() > LONGEST:
         raise CtcasrError(
             f"sclite's rules take up to {LONGEST:,} words or characters in one text, and "
-            f"{texts[lengths.argmax()][:40]!r}... has more. Cut it into utterances."
+            f"{texts[int(lengths.argmax())][:40]!r}... has more. Cut it into utterances."
         )
     parsed = np.repeat(marked, lengths)
     tokens, back = np.empty(len(parsed), np.int32), np.ones(len(parsed), np.int32)
