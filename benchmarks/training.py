@@ -5,6 +5,7 @@
 The plain recipe has Whisper base's encoder from transformers, three residual BLSTM layers of 256 cells,
 AdamW, and padded batches sorted by length, in bfloat16 where the processor has it. Times are CPU seconds on
 one thread. `ctcasr train` runs with more and more epochs until it matches the other's last WER.
+Its preset is `full-rate`, which reads the same kind of encoder.
 """
 
 import argparse
@@ -26,10 +27,11 @@ from ctcasr.audio.read import read_audio
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.types import Utterance
 from ctcasr.models.blstm import Bidirectional
+from ctcasr.training.distributed import has_bfloat16
 
 ALPHABET = Alphabet(("", *" 'abcdefghijklmnopqrstuvwxyz"), 0)
 BATCH_FRAMES = 120 * 50
-BFLOAT16 = torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+BFLOAT16 = torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(torch.device("cpu")))
 
 
 class Plain(nn.Module):
@@ -97,7 +99,7 @@ def ours(train: list[Utterance], dev: list[Utterance], epochs: int) -> float:
     with tempfile.TemporaryDirectory() as name:
         os.environ["CTCASR_CACHE"], folder = name, Path(name)  # so that nothing is ready
         corpora = manifest(train, folder / "train.jsonl"), manifest(dev, folder / "dev.jsonl")
-        settings = {"epochs": epochs, "views": 1, "augment": 0, "threads": 1}
+        settings = {"preset": "full-rate", "epochs": epochs, "views": 1, "augment": 0, "threads": 1}
         return ctcasr.train(corpora[0], dev=corpora[1], output=folder / "model", **settings).wer
 
 

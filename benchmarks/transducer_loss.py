@@ -14,8 +14,7 @@ import time
 import numpy as np
 import torch
 
-from ctcasr.training.transducer_kernels import edge_shares
-from ctcasr.training.transducer_loss import transducer_loss
+from ctcasr.training.transducer_loss import edge_shares, transducer_loss
 
 CLIPS, FRAMES, LABELS, TOKENS, CELLS = 32, 250, 100, 1000, 128
 

@@ -22,7 +22,7 @@ from ctcasr.models.transducer import Transducer
 from ctcasr.search.options import DecodeOptions
 from ctcasr.search.plan import Plan
 from ctcasr.training import transducer_loss as losses
-from ctcasr.training.head_losses import head_loss
+from ctcasr.training.losses import head_loss
 
 ALPHABET = Alphabet(("", " ", "a", "b"), 0)
 

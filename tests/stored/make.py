@@ -72,7 +72,6 @@ def run_release(out):
     """This runs in the release's own code, in `WORK`."""
     import ctcasr
     from ctcasr.cli.main import app
-    from ctcasr.training import loop
 
     def last_loss(folder):
         return json.loads(Path(folder, "log.jsonl").read_text().splitlines()[-1])["loss"]
@@ -87,7 +86,7 @@ def run_release(out):
         return ctcasr.train_lm("corpus/text.txt", "lstm", **CHARACTER_LM)
 
     expected = {}
-    with patch.object(loop, "CHECKPOINT_SECONDS", 0):
+    with patch("ctcasr.training.loop.CHECKPOINT_SECONDS", 0):
         stopped(new_run, 2)
     shutil.copytree("model", out / "first-epoch")
     new_run()

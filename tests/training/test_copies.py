@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from ctcasr.audio.copies import file_stamp, find_copies
+from ctcasr.audio.copies import content_hash, find_copies
 from ctcasr.audio.read import read_audio
 from ctcasr.core.types import Utterance
 
@@ -45,5 +45,5 @@ def test_the_stamp_notices_a_replacement_of_the_same_size_and_date(tmp_path):
     for content in (b"one", b"two", b"one"):
         (tmp_path / "new").write_bytes(content)
         os.utime(tmp_path / "new", (0, 0))
-        stamps.append(file_stamp((tmp_path / "new").replace(tmp_path / "file")))
+        stamps.append(content_hash((tmp_path / "new").replace(tmp_path / "file")))
     assert stamps[0] == stamps[2] != stamps[1]

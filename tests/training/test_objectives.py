@@ -6,8 +6,8 @@ import torch
 from rapidfuzz.distance import Levenshtein
 
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.training.error_kernels import error_changes
-from ctcasr.training.objectives import Ctc, ExpectedErrors, entropy
+from ctcasr.training.expected_errors import ExpectedErrors, error_changes
+from ctcasr.training.losses import Ctc, divergence, entropy, ignoring_style
 from ctcasr.training.optimiser import orthogonalised
 
 LATIN, CHINESE = Alphabet(("", " ", "a", "b"), 0), Alphabet(("", " ", "你", "好"), 0)
@@ -65,6 +65,29 @@ def test_ctc_check_value():
     frames = torch.tensor([[0.2, 0.7, 0.1], [0.3, 0.2, 0.5], [0.4, 0.1, 0.5]]).log()[:, None]
     loss = Ctc(Alphabet(("", "a", "b"), 0))(frames, [3], ["ab"], [])
     assert torch.exp(-loss).item() == pytest.approx(0.510, abs=1e-5)
+
+
+def test_a_plain_text_is_as_likely_as_all_its_styles_together():
+    alphabet = Alphabet(("", " ", "a", "A", ".", "-", "'"), 0)
+    logits = torch.randn(4, 1, 7, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    chances, plain = logits[:, 0].softmax(1), [0, 1, 2, 2, 0, 1, 6]
+    exact = -sum(
+        chances[range(4), path].prod()
+        for path in itertools.product(range(7), repeat=4)
+        if [label for label, _ in itertools.groupby(plain[at] for at in path) if label] == [2, 1, 2]
+    ).log()
+    loss = Ctc(alphabet)(ignoring_style(logits, ["a a"], alphabet), [4], ["a a"], [])
+    torch.testing.assert_close(loss, exact)
+    torch.testing.assert_close(*(torch.autograd.grad(each, logits)[0] for each in (loss, exact)))
+    torch.testing.assert_close(ignoring_style(logits, ["A a."], alphabet), logits.log_softmax(2))
+
+
+def test_divergence_equals_torchs():
+    logits, targets = torch.randn(2, 6, 1, 4, generator=torch.Generator().manual_seed(0))
+    pair = [torch.distributions.Categorical(logits=each[:4]) for each in (targets, logits)]
+    torch.testing.assert_close(
+        divergence(logits, targets, [4]), torch.distributions.kl_divergence(*pair).sum()
+    )
 
 
 @pytest.mark.parametrize("shape", [(2, 16, 40), (1, 40, 16)])

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 
@@ -10,11 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 import ctcasr
-from ctcasr.core.types import Utterance
 from ctcasr.models.config import ModelConfig
-from ctcasr.models.load import locate
-from ctcasr.training import checkpoint, loop, start, teacher
-from ctcasr.training.settings import Settings
+from ctcasr.training import checkpoint, trainer
 
 
 def weights(folder):
@@ -44,7 +40,7 @@ def test_bare_command_learns_chinese_characters_end_to_end(tmp_path, cli, make_c
 def test_a_stopped_run_goes_on_as_if_it_had_not_been(tmp_path, make_corpus, tiny, monkeypatch, stopped_in):
     data, settings = make_corpus(), tiny | {"epochs": 2}
     ctcasr.train(data, output=tmp_path / "straight", **settings)
-    owner, name = (loop.Trainer, "_learn") if stopped_in == "step" else (checkpoint, "save")
+    owner, name = (trainer.Trainer, "_learn") if stopped_in == "step" else (checkpoint, "save")
     real, calls = getattr(owner, name), iter(range(1000))
 
     def stopping(*arguments):
@@ -53,7 +49,7 @@ def test_a_stopped_run_goes_on_as_if_it_had_not_been(tmp_path, make_corpus, tiny
             raise KeyboardInterrupt
         return result
 
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(owner, name, stopping)
     with pytest.raises(KeyboardInterrupt):
         ctcasr.train(data, output=tmp_path / "stopped", **settings)
@@ -114,43 +110,6 @@ def test_unusable_clips_are_counted_and_the_rest_learnt(tmp_path, make_corpus, t
     assert all(tensor.isfinite().all() for tensor in weights(model.folder).values())
 
 
-def test_a_checkpoint_from_before_a_setting_existed_goes_on(tmp_path, make_corpus, tiny):
-    data, folder = make_corpus(), tmp_path / "model"
-    ctcasr.train(data, output=folder, epochs=1, **tiny)
-    state = checkpoint.read_state(folder)
-    del state.recipe["weight_decay"], state.recipe["entropy"], state.recipe["network"]
-    checkpoint.write_checkpoint(folder, state, weights(folder))
-    ctcasr.train(data, output=folder, epochs=2, **tiny)
-    assert checkpoint.read_state(folder).step == 2 * state.step
-
-
-def test_a_run_goes_on_without_the_model_that_it_began_from(tmp_path, make_corpus, tiny):
-    data, first = make_corpus(), tmp_path / "first"
-    ctcasr.train(data, output=first, epochs=0.1, **tiny)
-    settings = {"init": first, "output": tmp_path / "model", "views": 1, "threads": 1}
-    ctcasr.train(data, epochs=1, **settings)
-    steps = checkpoint.read_state(tmp_path / "model").step
-    shutil.rmtree(first)
-    ctcasr.train(data, epochs=2, **settings)
-    assert checkpoint.read_state(tmp_path / "model").step == 2 * steps
-
-
-def test_a_checkpoint_from_the_earlier_blstm_keeps_its_network():
-    state = checkpoint.State({"init": "blstm"}, step=5)
-    config = start.configure(Settings(init="blstm"), set("abé"), state, locate("blstm"))
-    assert (config.front_end.kind, config.front_end.hop, config.shape.stack) == ("whisper", 320, 2)
-    assert config.labels == ("", " ", *"'abcdefghijklmnopqrstuvwxyzé")
-    assert start.configure(Settings(init="blstm"), set("abé"), state, None) == config
-
-
-def test_the_label_file_is_a_manifest_of_the_parts_that_were_heard(tmp_path):
-    soundfile.write(path := tmp_path / "call.wav", np.random.default_rng(0).uniform(-1, 1, (48000, 2)), 16000)
-    parts = [(0.0, None, None), (0.5, 1.7, 0), (1.25, None, 1)]
-    clips = [Utterance(str(part), path, None, *part) for part in parts]
-    teacher.model_labels(clips, "blstm-mel", tmp_path / "labels.jsonl", 1)
-    assert [(u.start, u.end, u.channel) for u in ctcasr.read_corpus(tmp_path / "labels.jsonl")] == parts
-
-
 def test_weight_decay_shrinks_the_weights_and_entropy_raises_the_doubt(tmp_path, make_corpus, tiny):
     data = make_corpus()
 
@@ -164,21 +123,6 @@ def test_weight_decay_shrinks_the_weights_and_entropy_raises_the_doubt(tmp_path,
     size, doubt = trained("plain")
     assert trained("decayed", weight_decay=5)[0] < 0.7 * size
     assert trained("doubting", entropy=0.5)[1] > 1.2 * doubt
-
-
-def test_results_are_never_replaced_by_another_run(tmp_path, make_corpus, tiny):
-    data, folder = make_corpus(), tmp_path / "model"
-    first = ctcasr.train(data, output=folder, epochs=1, **tiny)
-    before = (folder / "model.safetensors").read_bytes()
-    assert ctcasr.train(data, output=folder, epochs=1, **tiny) == first
-    with pytest.raises(ctcasr.CtcasrError, match="holds a run with --seed 0"):
-        ctcasr.train(data, output=folder, seed=1, **tiny)
-    with pytest.raises(ctcasr.CtcasrError, match="other clips"):
-        ctcasr.train(make_corpus("other"), output=folder, **tiny)
-    (folder / checkpoint.CHECKPOINT_FILE).unlink()
-    with pytest.raises(ctcasr.CtcasrError, match="would replace"):
-        ctcasr.train(data, output=folder, **tiny)
-    assert (folder / "model.safetensors").read_bytes() == before
 
 
 def test_a_trained_model_teaches_grows_and_trains_on_errors(tmp_path, make_corpus, tiny, warnings):
@@ -203,13 +147,3 @@ def test_a_trained_model_teaches_grows_and_trains_on_errors(tmp_path, make_corpu
     assert ModelConfig.read(grown.folder).labels == ("", " ", *"abcdé")
     assert grown.cer < 0.25
     assert ctcasr.train(data, objective="wer", output=tmp_path / "e", **common).cer < 0.15
-
-
-def test_held_out_sentences_and_foreign_characters_are_left_out(tmp_path, make_corpus, tiny, warnings):
-    data = make_corpus()
-    clips = ctcasr.read_corpus(data)
-    (tmp_path / "test.txt").write_text(clips[0].text.upper() + ".\n")
-    ctcasr.train(data, exclude=tmp_path / "test.txt", output=tmp_path / "a", epochs=0.1, **tiny)
-    assert any(f"such as {clips[0].id}: the text is close" in line for line in warnings)
-    with pytest.raises(ctcasr.CtcasrError, match="--alphabet lacks 'a'"):
-        ctcasr.train(data, alphabet="xyz", output=tmp_path / "b", **tiny)

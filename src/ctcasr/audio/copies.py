@@ -1,6 +1,5 @@
 """Telling by content whether two clips hold the same speech, so that test data stays out of training."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,6 +10,7 @@ import numpy as np
 
 from ctcasr.audio.read import read_audio
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.hashing import file_sha256
 from ctcasr.core.types import Utterance
 from ctcasr.text.normalize import normalize_basic_batch
 
@@ -23,20 +23,12 @@ _SAME_WAVEFORM = 0.95
 """The least correlation of a copy with its original. Two takes of a word by one speaker average 0.3."""
 
 
-def file_stamp(path: Path) -> str:
-    """A hash of a file's bytes, or an empty string if it cannot be read."""
+def content_hash(path: Path) -> str:
+    """The hash of a recording's bytes, or an empty string if it cannot be read."""
     try:
-        status = path.stat()
-        return _file_hash(path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns))
+        return file_sha256(path) if path.is_file() else ""
     except OSError:
         return ""
-
-
-@lru_cache(maxsize=2**20)
-def _file_hash(path: Path, version: tuple[int, ...]) -> str:
-    """`version` makes the cache forget a file that has changed. Programs cannot set its change time back."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def find_copies(clips: Sequence[Utterance], held_out: Sequence[Utterance]) -> list[bool]:
@@ -48,13 +40,13 @@ def find_copies(clips: Sequence[Utterance], held_out: Sequence[Utterance]) -> li
     """
     in_file, with_text = defaultdict(list), defaultdict(list)
     for number, (other, text) in enumerate(zip(held_out, _words(held_out), strict=True)):
-        in_file[file_stamp(other.audio)].append(other)
+        in_file[content_hash(other.audio)].append(other)
         with_text[text].append(number)
     in_file.pop("", None)
     with_text[""] = list(range(len(held_out)))
     waveforms = _HeldOutWaveforms(held_out)
     return [
-        any(_overlap(clip, other) for other in in_file.get(file_stamp(clip.audio), ()))
+        any(_overlap(clip, other) for other in in_file.get(content_hash(clip.audio), ()))
         or waveforms.match(clip, with_text.get(text, []))
         for clip, text in zip(clips, _words(clips), strict=True)
     ]

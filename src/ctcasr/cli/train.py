@@ -26,12 +26,20 @@ def train(
     ] = None,
     config: Annotated[Path | None, _option("FILE", "These options as TOML. Default: ./ctcasr.toml.")] = None,
     preset: Annotated[
-        str | None, _option("P", "blstm (default), halved, vgg, pyramid, mel or graves2014.")
+        str | None,
+        _option("P", "blstm (default), blstm-fast, blstm-mel, full-rate, mel, pyramid or graves2014."),
     ] = None,
     layers: Annotated[int | None, _option("N", "BLSTM layers, in place of the preset's.")] = None,
     cells: Annotated[int | None, _option("N", "Cells each way, in place of the preset's.")] = None,
     pitch: Annotated[bool, typer.Option("--pitch", help="Add pitch to the log-mel bands.")] = False,
     init: Annotated[str | None, _option("MODEL", "Fine-tune this model, such as blstm.")] = None,
+    keep: Annotated[
+        bool | None,
+        typer.Option("--keep/--no-keep", help="Keep what that model knew. Default: for English transcripts."),
+    ] = None,
+    ordinary: Annotated[
+        list[Path] | None, _option("CORPUS", "Speech that it must go on understanding. Default: bundled.")
+    ] = None,
     alphabet: Annotated[
         str | None, _option("TEXT", "The labels. Default: every character of the texts.")
     ] = None,
@@ -68,13 +76,52 @@ def train(
       ctcasr train my-recordings --init blstm -o my-model
       ctcasr train data/train --init blstm --objective transducer
     """
-    options = {
-        name: value for name, value in locals().items() if value not in (None, []) and value is not False
-    }
     from ctcasr.api.train import train
     from ctcasr.training.settings import SETTINGS_FILE
 
     if config is None and SETTINGS_FILE.exists():
-        log.info("Reading %s.", options.setdefault("config", SETTINGS_FILE))
-    if model := train(*options.pop("corpora", ()), **options):
-        print(f"{model.folder}: epoch {model.epoch:g}, greedy WER {model.wer:.1%}, CER {model.cer:.1%}")
+        config = SETTINGS_FILE
+        log.info("Reading %s.", config)
+    model = train(
+        *corpora or (),
+        dev=dev or None,
+        output=output,
+        config=config,
+        preset=preset,
+        layers=layers,
+        cells=cells,
+        pitch=pitch or None,
+        init=init,
+        keep=keep,
+        ordinary=ordinary or None,
+        alphabet=alphabet,
+        objective=objective,
+        attention=attention,
+        ctc_weight=ctc_weight,
+        smoothing=smoothing,
+        epochs=epochs,
+        teacher=teacher,
+        min_confidence=min_confidence,
+        exclude=exclude or None,
+        views=views,
+        augment=augment,
+        dropout=dropout,
+        weight_decay=weight_decay,
+        entropy=entropy,
+        batch_seconds=batch_seconds,
+        learning_rate=learning_rate,
+        seed=seed,
+        device=device,
+        threads=threads,
+        encoding=encoding,
+        run_commands=run_commands or None,
+    )
+    if model is None:
+        return
+    print(f"{model.folder}: epoch {model.epoch:g}, greedy WER {model.wer:.1%}, CER {model.cer:.1%}")
+    for name, before, after in (
+        ("Validation clips", model.wer_before, model.wer),
+        ("Ordinary speech", model.ordinary_wer_before, model.ordinary_wer),
+    ):
+        if before is not None:
+            print(f"{name}: greedy WER {before:.1%} before, {after:.1%} after")

@@ -1,4 +1,4 @@
-"""Batches of examples of similar length. All chance comes from the seed, the step and a clip's place."""
+"""Batches of examples of similar length. Their masks and dropout come from each clip's clip generator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from ctcasr.models.blstm import Blstm
 from ctcasr.training.features import Example
 
 MASK_STEPS = 3
+"""The longest stretch of time that is masked."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Batch:
     steps: torch.Tensor
     dropout: torch.Tensor | None
 
-    def own(self, outputs: torch.Tensor) -> tuple[torch.Tensor, list[int]]:
+    def transcribed(self, outputs: torch.Tensor) -> tuple[torch.Tensor, list[int]]:
         """Each clip's outputs without the cut-off speech around it, and how many frames that leaves."""
         emit = len(outputs) // len(self.frames)
         leads = torch.tensor([example.lead * emit for example in self.examples])
@@ -30,7 +31,9 @@ class Batch:
         return outputs.gather(0, rows[..., None].expand_as(outputs)), lengths
 
 
-def group(examples: Sequence[Example], budget: int, rng: Generator | None = None) -> list[list[Example]]:
+def group_by_length(
+    examples: Sequence[Example], budget: int, rng: Generator | None = None
+) -> list[list[Example]]:
     """Batches of at most `budget` padded steps. How many there are does not depend on `rng`."""
     steps = np.array([example.steps for example in examples])
     starts = [0]
@@ -48,19 +51,28 @@ def collate(
     rngs: Sequence[Generator] = (),
     dropout: float = 0.0,
     masking: float = 0.0,
+    maskable: int | None = None,
 ) -> Batch:
-    """With a generator for each clip, stretches of time and some values are masked, and cells dropped."""
+    """Standardise and pad the examples' frames.
+
+    With a generator for each clip, cells are dropped, and some values and stretches of time are masked.
+    Only the first `maskable` values of a frame are ever masked.
+    """
     shape, device = blstm.shape, blstm.mean.device
     mean, gain = blstm.mean.cpu().numpy(), 1 / blstm.deviation.cpu().numpy()
     steps = [example.steps for example in examples]
     frames = np.zeros((max(steps), len(steps), shape.stack, len(mean)), np.float32)
     for number, example in enumerate(examples):
-        own = frames[: example.steps, number]
-        kept = gain * _keep(rngs[number], masking, gain.shape) if rngs else gain
-        np.multiply(example.frames()[: example.steps * shape.stack].reshape(own.shape) - mean, kept, out=own)
-        for start in np.flatnonzero(rngs[number].random(len(own)) < masking / MASK_STEPS) if rngs else ():
-            own[start : start + rngs[number].integers(1, MASK_STEPS + 1)] = 0
-    cells = [_keep(rng, dropout, (shape.layers, 2 * shape.cells)) for rng in rngs]
+        clip = frames[: example.steps, number]
+        kept = gain.copy()
+        if rngs:
+            kept[:maskable] *= _dropout_factors(rngs[number], masking, gain[:maskable].shape)
+        np.multiply(
+            example.frames()[: example.steps * shape.stack].reshape(clip.shape) - mean, kept, out=clip
+        )
+        for start in np.flatnonzero(rngs[number].random(len(clip)) < masking / MASK_STEPS) if rngs else ():
+            clip[start : start + rngs[number].integers(1, MASK_STEPS + 1), :, :maskable] = 0
+    cells = [_dropout_factors(rng, dropout, (shape.layers, 2 * shape.cells)) for rng in rngs]
     return Batch(
         examples,
         torch.from_numpy(frames).flatten(2).to(device),
@@ -69,5 +81,5 @@ def collate(
     )
 
 
-def _keep(rng: Generator, lost: float, shape: tuple[int, ...]) -> np.ndarray:
+def _dropout_factors(rng: Generator, lost: float, shape: tuple[int, ...]) -> np.ndarray:
     return (rng.random(shape) >= lost) / np.float32(1 - lost)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,19 +12,17 @@ import torch
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.threads import thread_count
-from ctcasr.lm.spelling import MARKS
-from ctcasr.lm.text_corpus import TextCorpus
+from ctcasr.lm.corpus import MARKS, TextCorpus
 from ctcasr.models.character_lm import CharacterLstm
-from ctcasr.training import checkpoint
+from ctcasr.training import checkpoint, run_folder
+from ctcasr.training.distributed import process_group
 from ctcasr.training.optimiser import Optimiser, rate_factor
-from ctcasr.training.settings import option
-from ctcasr.training.team import join
 
 WINDOW, WINDOWS = 128, 32
-"""The characters of a window, and the windows of a step."""
+"""The characters in a window, and the windows in a batch."""
 MOST_STEPS, PASSES = 4000, 10
 VALIDATION_SHARE, VALIDATION_WINDOWS = 0.05, 256
-CHECKS = 20
+VALIDATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,9 @@ class LmSettings:
     def __post_init__(self) -> None:
         for name, most in {"layers": 16, "cells": 8192, "steps": 10**9, "learning_rate": 1}.items():
             if (value := getattr(self, name)) is not None and not 0 < value <= most:
-                raise CtcasrError(f"{option(name)} must be above 0 and at most {most:,}.")
+                raise CtcasrError(f"`{name}` must be above 0 and at most {most:,}.")
         if self.seed < 0:
-            raise CtcasrError("--seed must not be negative.")
+            raise CtcasrError("`seed` must not be negative.")
 
 
 def train(corpus: TextCorpus, folder: Path, settings: LmSettings) -> float:
@@ -53,28 +52,31 @@ def train(corpus: TextCorpus, folder: Path, settings: LmSettings) -> float:
     steps = settings.steps or min(MOST_STEPS, 20 + PASSES * len(text) // (WINDOW * WINDOWS))
     recipe = {name: getattr(settings, name) for name in ("layers", "cells", "learning_rate", "seed")}
     stamp = hashlib.sha256(text.tobytes() + "".join(labels).encode()).hexdigest()
-    state = checkpoint.earlier_state(folder, recipe)
-    state.require_data(folder, "text", stamp)
     torch.set_num_threads(thread_count(settings.threads))
     torch.manual_seed(settings.seed)
-    with join(settings.device) as team, progress.task("Training", max(steps - state.step, 0)) as advance:
-        if team.size > 1:
+    with ExitStack() as stack:
+        group = stack.enter_context(process_group(settings.device))
+        if group.size > 1:
             raise CtcasrError("`lm train` runs as one process. Start it without torchrun.")
-        network = CharacterLstm(labels, settings.layers, settings.cells).to(team.device)
-        optimiser = Optimiser(network, team)
+        stack.enter_context(run_folder.claim(folder, run_folder.MODEL_FILES))
+        state = checkpoint.earlier_state(folder, recipe)
+        state.require_data(folder, "text", stamp)
+        advance = stack.enter_context(progress.task("Training", max(steps - state.step, 0)))
+        network = CharacterLstm(labels, settings.layers, settings.cells).to(group.device)
+        optimiser = Optimiser(network, group)
         tensors = network.state_dict() | optimiser.state
         if state.step:
             checkpoint.restore(folder, tensors)
-        checkpoint.write_checkpoint(folder, state, tensors)  # marks the folder as this run's own
+        checkpoint.write_checkpoint(folder, state, tensors)  # This marks the folder as a run's.
         while state.step < steps:
             rng = np.random.default_rng([settings.seed, state.step])
             starts = np.append(rng.choice(sentences, WINDOWS // 2), rng.choice(len(learnt), WINDOWS // 2))
-            with team.autocast():
+            with group.autocast():
                 loss = _loss(network, learnt, starts, WINDOW)
             loss.backward()
             optimiser.step(state.step, settings.learning_rate * rate_factor(state.step, steps))
             state.step += 1
-            if state.step % min(max(steps // CHECKS, 10), 250) == 0 or state.step == steps:
+            if state.step % min(max(steps // VALIDATIONS, 10), 250) == 0 or state.step == steps:
                 bits = _bits(network, text[-held - 1 :])
                 log.info(
                     "Step %d of %d: %.3f bits a character on the validation text.", state.step, steps, bits

@@ -4,27 +4,28 @@ import torch
 from torch import nn
 
 from ctcasr.core.errors import CtcasrError
-from ctcasr.training.team import Team
+from ctcasr.training.distributed import ProcessGroup
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.98
 WARM_UP_STEPS, DECAYING_SHARE = 60, 0.7
 
 
 def rate_factor(step: int, steps: int) -> float:
-    """A short rise, a plateau, and a straight fall to zero."""
+    """The share of the peak learning rate at a step: a short warm-up, a plateau, then a linear decay."""
     return min(
         1.0, (step + 1) / min(WARM_UP_STEPS, 1 + steps / 10), (steps - step) / (DECAYING_SHARE * steps)
     )
 
 
 class Optimiser:
-    """Unlike `torch.optim.Muon`, it treats each gate of an LSTM as its own matrix, which costs less.
+    """Unlike `torch.optim.Muon`, it treats each gate of an LSTM as its own_rate matrix, which costs less.
 
-    `state` is a flat dictionary of tensors, so a checkpoint holds it as it is.
+    `state` is a flat dictionary of tensors, which a checkpoint can store directly. The parameters of a head
+    learn `head_boost` times as fast as the others.
     """
 
-    def __init__(self, model: nn.Module, team: Team, head_boost: float = 1.0) -> None:
-        self.parameters, self.team, self.head_boost = dict(model.named_parameters()), team, head_boost
+    def __init__(self, model: nn.Module, group: ProcessGroup, head_boost: float = 1.0) -> None:
+        self.parameters, self.group, self.head_boost = dict(model.named_parameters()), group, head_boost
         self.state = {f"{name}.mean": torch.zeros_like(value) for name, value in self.parameters.items()}
         for name, value in self.parameters.items():
             if value.dim() == 1 or name.endswith(("output.weight", "embedding.weight")):
@@ -35,7 +36,7 @@ class Optimiser:
         """Clip the gradients, apply them, and clear them."""
         if not nn.utils.clip_grad_norm_(self.parameters.values(), 1.0).isfinite():
             raise CtcasrError(
-                f"Training diverged at step {number + 1}. Start again with a lower --learning-rate."
+                f"Training diverged at step {number + 1}. Start again with a lower `learning_rate`."
             )
         matrices, updates, sizes = {}, {}, {}
         for name, value in self.parameters.items():
@@ -45,17 +46,17 @@ class Optimiser:
             if (squares := self.state.get(f"{name}.squares")) is None:
                 gates = 4 if ".weight_" in name else 1
                 blocks = gradient.lerp_(mean, MOMENTUM).reshape(gates, len(value) // gates, -1)
-                matrices[name] = blocks.to(self.team.dtype)
-                sizes[name] = 0.2 * max(blocks.shape[1:]) ** 0.5  # the size of a typical AdamW update
+                matrices[name] = blocks.to(self.group.dtype)
+                sizes[name] = 0.2 * max(blocks.shape[1:]) ** 0.5  # This matches a typical AdamW update.
             else:
                 squares.lerp_(gradient.square(), 1 - SQUARES_MOMENTUM)
                 updates[name] = mean / ((squares / (1 - SQUARES_MOMENTUM ** (number + 1))).sqrt() + 1e-9)
                 sizes[name] = 1 / (1 - MOMENTUM ** (number + 1))
-        updates |= self.team.map(orthogonalised, matrices)
+        updates |= self.group.map(orthogonalised, matrices)
         for name, value in self.parameters.items():
-            own = rate * (self.head_boost if name.startswith("head.") else 1)
-            value.mul_(1 - own * weight_decay * (value.dim() > 1))
-            value.add_(updates[name].reshape(value.shape), alpha=-own * sizes[name])
+            own_rate = rate * (self.head_boost if name.startswith("head.") else 1)
+            value.mul_(1 - own_rate * weight_decay * (value.dim() > 1))
+            value.add_(updates[name].reshape(value.shape), alpha=-own_rate * sizes[name])
 
 
 def orthogonalised(matrices: torch.Tensor) -> torch.Tensor:

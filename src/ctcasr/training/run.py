@@ -1,76 +1,153 @@
 """A whole training run, from corpora to a model folder."""
 
 from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from string import ascii_lowercase
 
 import numpy as np
 import torch
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import cache_dir
+from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
+from ctcasr.formats.corpus import read_corpus
 from ctcasr.models.blstm import Blstm
-from ctcasr.models.config import SAMPLE_RATE, ModelConfig
-from ctcasr.models.load import locate, model_folder
-from ctcasr.models.runtime import digest
+from ctcasr.models.config import ModelConfig
+from ctcasr.models.conversions import digest
+from ctcasr.models.spec import find_model
 from ctcasr.models.store import read_blstm
-from ctcasr.training import curves, start
+from ctcasr.training import migration, retention, run_folder
 from ctcasr.training.checkpoint import State, earlier_state
-from ctcasr.training.decoding import best_decoding
+from ctcasr.training.distributed import process_group
 from ctcasr.training.examples import Plan, plan_view
-from ctcasr.training.features import Features
-from ctcasr.training.loop import Data, Trainer
-from ctcasr.training.selection import Skips, select
+from ctcasr.training.features import FeatureStore, total_seconds
+from ctcasr.training.network import InitialModel, first_network, new_config
+from ctcasr.training.selection import Selection, Selector
 from ctcasr.training.settings import Settings
-from ctcasr.training.team import join
-from ctcasr.training.validation import model_frames
+from ctcasr.training.teacher import Teacher, Transcribe
+from ctcasr.training.trainer import Data, Trainer
+from ctcasr.training.transcripts import is_english, is_written, writes_style
+from ctcasr.training.validation import best_decoding
 
-TUNING_CLIPS = 500
 _MAY_CHANGE = {"output", "epochs", "device", "threads", "encoding", "run_commands"}
-_NOT_IN_RECIPE = _MAY_CHANGE | {"corpora", "dev", "exclude"}
-"""A change to the last three shows in the stamp of the data."""
+_NOT_IN_RECIPE = _MAY_CHANGE | {"corpora", "dev", "exclude", "ordinary"}
+"""A change to one of the corpora shows in the hash of the data."""
+
+type LoadTeacher = Callable[[str, str], Transcribe]
+"""Loads the model with a name onto a device."""
 
 
-def train(settings: Settings) -> dict[str, Any]:
-    """Train, or go on with the run in `settings.output`. Return the log's record of the model kept."""
-    with join(settings.device) as team:
-        if team.size == 1 or settings.threads:
-            torch.set_num_threads(thread_count(settings.threads))
-        fixed = {name: value for name, value in asdict(settings).items() if name not in _NOT_IN_RECIPE}
-        state = earlier_state(settings.output, fixed)
-        with team.leader_first():
-            wanted = None if "network" in state.recipe else settings.init
-            init = model_folder(locate(wanted)) if wanted else None
-            config, data = prepare(settings, state, init)
-        stamp = digest([example.path.name for example in (*data.train, *data.dev)])
-        state.require_data(settings.output, "data", stamp)
-        blstm = Blstm(config) if state.step else start.first_network(config, data.train, settings.seed, init)
-        trainer = Trainer(blstm, config, data, settings, team, state)
-        if state.step >= trainer.steps and not (state.records and "wer" in state.records[-1]):
-            raise CtcasrError(
-                f"{settings.output} holds a run that is past --epochs already. Give more epochs."
+def train(settings: Settings, load_teacher: LoadTeacher) -> State | None:
+    """Train, or go on with the run in `settings.output`. Only the main process returns the final state."""
+    folder = settings.output
+    with ExitStack() as held:
+        with process_group(settings.device) as group:
+            if group.size == 1 or settings.threads:
+                torch.set_num_threads(thread_count(settings.threads))
+            with group.main_first():
+                if group.is_main:
+                    held.enter_context(run_folder.claim(folder, run_folder.RUN_FILES))
+                recipe = {
+                    name: value for name, value in asdict(settings).items() if name not in _NOT_IN_RECIPE
+                }
+                state = earlier_state(folder, recipe)
+                blstm, config, data = _prepare(settings, state, str(group.device), load_teacher)
+            trainer = Trainer(blstm, config, data, settings, group, state)
+            if state.step >= trainer.steps and not (state.records and "wer" in state.records[-1]):
+                raise CtcasrError(f"{folder} holds a run that is past `epochs` already. Give more epochs.")
+            if state.step:
+                log.info("%s holds %d of %d steps already.", folder, state.step, trainer.steps)
+            trainer.run()
+        if not group.is_main:
+            return None
+        run_folder.write_plot(folder, state.records)
+        if not ModelConfig.read(folder).decoding:
+            decoding = best_decoding(read_blstm(folder, config), config, data.dev, trainer.budget)
+            replace(config, decoding=decoding).write(folder)
+    _warn_of_forgetting(state)
+    return state
+
+
+def _prepare(
+    settings: Settings, state: State, device: str, load_teacher: LoadTeacher
+) -> tuple[Blstm, ModelConfig, Data]:
+    """Choose the clips and the network, and compute the features.
+
+    A run that has begun keeps its network and its labels, whatever has become of `init` and `teacher`.
+    """
+    initial = InitialModel.read(settings.init) if settings.init and not state.step else None
+    teacher = None
+    if name := settings.teacher:
+        fingerprint = None if state.step else find_model(name).fingerprint()
+        teacher = Teacher(name, fingerprint, lambda: load_teacher(name, device))
+    if initial:
+        state.recipe["initial_labels"] = initial.config.labels
+    selector = Selector(settings, teacher, state.recipe.get("initial_labels"), migration.is_format_1(state))
+    with guarding_inputs():
+        selection = selector.select()
+        ordinary = selector.ordinary_clips(selection.dev)
+        run_folder.refuse_inputs(settings.output, run_folder.RUN_FILES)
+    config = _config(settings, state, selection, initial)
+
+    store = FeatureStore(config, cache_dir() / "features", device, thread_count(settings.threads))
+    data = _examples(settings, selection, store, selector)
+    seconds = total_seconds(data.train, config)
+    if initial and not settings.ordinary and not initial.config.alphabet.missing(ascii_lowercase):
+        state.recipe["bundled_speech"] = True
+    if state.recipe.get("bundled_speech"):
+        ordinary = read_corpus(retention.BUNDLED_SPEECH)
+    if ordinary:
+        replay = state.recipe["retains"] if state.step else _wants_to_keep(settings, selection)
+        speech = retention.ordinary_speech(ordinary, seconds, store, selector.skips, replay=replay)
+        data = replace(data, ordinary=speech)
+    if (settings.keep or settings.ordinary) and not data.ordinary.held_out:
+        raise CtcasrError(
+            f"No ordinary speech suits {settings.init}. Name a transcribed corpus with `ordinary`."
+        )
+
+    plans = [example.plan for example in (*data.train, *data.dev)]
+    if migration.is_format_1(state):
+        state.require_data(settings.output, migration.DATA_KEY, migration.data_stamp(config, plans))
+    else:
+        plans += [Plan((clip,)) for clip in ordinary if settings.ordinary]
+        state.require_data(settings.output, "clips", digest([plan.stamp() for plan in plans]))
+    for line in selector.skips.lines():
+        log.warning("%s", line)
+    log.info(
+        "An epoch has %d examples (%.2f hours), with %d labels.",
+        len(data.train),
+        seconds / 3600,
+        len(config.labels),
+    )
+    return (
+        Blstm(config) if state.step else first_network(config, data.train, settings.seed, initial),
+        config,
+        data,
+    )
+
+
+def _config(
+    settings: Settings, state: State, selection: Selection, initial: InitialModel | None
+) -> ModelConfig:
+    if "network" not in state.recipe:
+        characters = set("".join(selection.texts())) | set((settings.alphabet or "").lower())
+        config = migration.run_config(settings, characters) if state.step else None
+        if state.step and settings.init and not config:
+            initial = InitialModel.read(settings.init)
+        config = config or new_config(settings, characters, initial)
+        if config.head and writes_style(config.alphabet) and not all(map(is_written, selection.texts())):
+            log.warning(
+                "A head learns its texts as they are, so the plain ones will teach it to write plainly."
             )
-        if state.step:
-            log.info("%s holds %d of %d steps already.", settings.output, state.step, trainer.steps)
-        trainer.run()
-        if not team.leads:
-            return {}
-    curves.write_plot(settings.output, state.records)
-    if not ModelConfig.read(settings.output).decoding:
-        found = model_frames(read_blstm(settings.output, config), data.dev[:TUNING_CLIPS], trainer.budget)
-        heard = [(text, frames[:, : len(config.labels)].copy()) for text, frames in found]
-        replace(config, decoding=best_decoding(config.alphabet, heard)).write(settings.output)
-    return curves.best(state.records)
+        state.recipe["network"] = asdict(config)
+    return ModelConfig.from_fields(state.recipe["network"])
 
 
-def prepare(settings: Settings, state: State, init: Path | None) -> tuple[ModelConfig, Data]:
-    """Choose the clips, compute their features, and report what was left out."""
-    skips = Skips()
-    selection = select(settings, skips)
-    config = start.configure(settings, selection.characters(), state, init)
-    features = Features(config, cache_dir() / "features", thread_count(settings.threads))
+def _examples(settings: Settings, selection: Selection, store: FeatureStore, selector: Selector) -> Data:
     plans: list[Plan] = []
     views: Counter[Path] = Counter()
     for path, clips in selection.train:
@@ -78,17 +155,31 @@ def prepare(settings: Settings, state: State, init: Path | None) -> tuple[ModelC
             views[path] += 1
             rng = np.random.default_rng([settings.seed, views[path], int(digest(path.name), 16)])
             plans += plan_view(clips, settings.augment, rng)
-    data = Data(
-        features.examples(plans, skips), features.examples([Plan((clip,)) for clip in selection.dev], skips)
-    )
+    held_out, skips = [Plan((clip,)) for clip in selection.dev], selector.skips
+    data = Data(store.examples(plans, skips), store.examples(held_out, skips))
     for purpose, examples in (("training", data.train), ("validation", data.dev)):
         if not any(example.text for example in examples):
             raise skips.nothing_left(purpose)
-    for line in skips.lines():
-        log.warning("%s", line)
-    steps = sum(example.steps for example in data.train)
-    hours = steps * config.front_end.hop * config.shape.stack / SAMPLE_RATE / 3600
-    log.info(
-        "An epoch has %d examples (%.2f hours), with %d labels.", len(data.train), hours, len(config.labels)
-    )
-    return config, data
+    return data
+
+
+def _wants_to_keep(settings: Settings, selection: Selection) -> bool:
+    """Keeping English would only hold back a model that is to learn another language."""
+    if settings.keep is not None:
+        return settings.keep
+    if settings.ordinary or is_english(selection.texts()[:2000]):
+        return True
+    log.info("The transcripts are not English, so the model's English is not kept. `keep=True` keeps it.")
+    return False
+
+
+def _warn_of_forgetting(state: State) -> None:
+    before, after = state.before.get("ordinary_wer"), state.best().get("ordinary_wer")
+    if before is not None and after is not None and after > before + retention.TOLERATED_RISE:
+        log.warning(
+            "Ordinary speech has suffered: its greedy WER rose from %.1f to %.1f %%. Use this model only for "
+            "speech like its training clips, or train again with %s.",
+            100 * before,
+            100 * after,
+            "a lower `learning_rate`" if state.recipe["retains"] else "`keep=True`",
+        )

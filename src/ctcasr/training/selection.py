@@ -3,21 +3,27 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
+from ctcasr.audio.copies import find_copies
+from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import read_text
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import Utterance
 from ctcasr.formats.corpus import is_corpus, read_corpus
 from ctcasr.lm.overlap import overlapping
-from ctcasr.text.normalize import normalize_basic_batch
-from ctcasr.training.clips import Unusable
+from ctcasr.text.markers import without_tags
+from ctcasr.text.normalize import normalize_basic
+from ctcasr.training import migration
+from ctcasr.training.examples import Unusable
 from ctcasr.training.settings import Settings
-from ctcasr.training.teacher import model_labels
+from ctcasr.training.teacher import LABELS_FILE, Teacher, model_labels
+from ctcasr.training.transcripts import training_texts
 
-LABELS_FILE = "model-labelled.jsonl"
 VALIDATION_SHARE, VALIDATION_MOST = 0.05, 300
 
 
@@ -42,85 +48,128 @@ class Skips:
 
 @dataclass(frozen=True)
 class Selection:
-    """Clips with normalised text. `train` has one list for each corpus, as often as it was named."""
+    """Clips with the text that is taught. `train` has one list for each corpus, as often as it was named."""
 
     train: list[tuple[Path, list[Utterance]]]
     dev: list[Utterance]
 
-    def characters(self) -> set[str]:
-        return set("".join(clip.text or "" for _, clips in self.train for clip in clips))
+    def texts(self) -> list[str]:
+        return [clip.text or "" for _, clips in self.train for clip in clips]
 
 
-def select(settings: Settings, skips: Skips) -> Selection:
-    held_out = [sentence for path in settings.exclude for sentence in _sentences(path, settings)]
-    corpora = {path.resolve(): _read(path, settings) for path in dict.fromkeys(settings.corpora)}
-    dev = _normalised([clip for path in settings.dev for clip in _read(path, settings)], skips)
-    for path, clips in corpora.items():
-        clips = _normalised(_taught(clips, settings, skips), skips)
-        corpora[path] = _allowed(clips, settings.alphabet, held_out, skips)
-    if not any(corpora.values()):
-        raise skips.nothing_left("training")
-    if not settings.dev:
-        dev = _set_aside([clip for clips in corpora.values() for clip in clips], settings.seed)
-        log.info("Set aside %d clips for validation.", len(dev))
-    taken = set(map(Utterance.place, dev))
-    for path, clips in corpora.items():
-        corpora[path] = [clip for clip in clips if clip.place() not in taken] or clips
-    return Selection([(path.resolve(), corpora[path.resolve()]) for path in settings.corpora], dev)
+@dataclass(frozen=True)
+class Selector:
+    settings: Settings
+    teacher: Teacher | None
+    initial_labels: Sequence[str] | None
+    """The labels of the model that is fine-tuned, which decide the form of the texts."""
+    format_1: bool = False
+    """Whether to choose as a run in checkpoint format 1 did."""
+    skips: Skips = field(default_factory=Skips)
 
+    def select(self) -> Selection:
+        settings = self.settings
+        corpora = {path.resolve(): self._read(path) for path in dict.fromkeys(settings.corpora)}
+        dev = self._with_texts([clip for path in settings.dev for clip in self._read(path)])
+        for path, clips in corpora.items():
+            corpora[path] = self._allowed(self._with_texts(self._labelled(clips)))
+        if not any(corpora.values()):
+            raise self.skips.nothing_left("training")
+        if not settings.dev:
+            dev = _set_aside([clip for clips in corpora.values() for clip in clips], settings.seed)
+            log.info("Set aside %d clips for validation.", len(dev))
+        corpora = self._without_validation(corpora, dev)
+        return Selection([(path.resolve(), corpora[path.resolve()]) for path in settings.corpora], dev)
 
-def _read(path: Path, settings: Settings) -> list[Utterance]:
-    return read_corpus(path, settings.encoding, run_commands=settings.run_commands)
+    def ordinary_clips(self, dev: list[Utterance]) -> list[Utterance]:
+        """The usable clips of the corpora that `ordinary` names, without any that is held out."""
+        clips = [clip for path in self.settings.ordinary for clip in self._read(path)]
+        clips = self._allowed(self._with_texts(clips))
+        return [clip for clip, copied in zip(clips, find_copies(clips, dev), strict=True) if not copied]
 
+    def _read(self, path: Path) -> list[Utterance]:
+        encoding, run_commands = self.settings.encoding, self.settings.run_commands
+        clips = read_corpus(path, encoding, run_commands=run_commands, keep_markers=self.format_1)
+        return migration.as_first_read(path, clips) if self.format_1 else clips
 
-def _sentences(path: Path, settings: Settings) -> list[str]:
-    if is_corpus(path):
-        return [clip.text for clip in _read(path, settings) if clip.text]
-    return read_text(path, settings.encoding).splitlines()
+    def _labelled(self, clips: list[Utterance]) -> list[Utterance]:
+        """The clips, with the teacher's text for those that have none."""
+        untranscribed = [clip for clip in clips if clip.text is None]
+        if not self.teacher or not untranscribed:
+            return clips
+        path, least, kept = self.settings.output / LABELS_FILE, self.settings.min_confidence, []
+        labels = model_labels(untranscribed, self.teacher, path, thread_count(self.settings.threads))
+        for clip, label in zip(untranscribed, labels, strict=True):
+            if isinstance(label, Unusable):
+                self.skips.add(str(label), clip)
+            elif label.confidence < least:
+                self.skips.add(f"the teacher's confidence is below {least}", clip)
+            else:
+                kept.append(replace(clip, text=label.text))
+        log.info("%d clips are model-labelled by %s; see %s.", len(kept), self.teacher.name, path)
+        return [clip for clip in clips if clip.text is not None] + kept
 
+    def _with_texts(self, clips: list[Utterance]) -> list[Utterance]:
+        """The clips that have words, with their texts in the form that is taught."""
+        texts, kept = [clip.text or "" for clip in clips], []
+        if not self.format_1:
+            texts = list(map(without_tags, texts))
+        known = Alphabet(tuple(self.initial_labels), 0) if self.initial_labels else None
+        for clip, text in zip(clips, training_texts(texts, known), strict=True):
+            if text:
+                kept.append(replace(clip, text=text))
+            elif clip.text is None:
+                self.skips.add("no transcript (`teacher` can supply one)", clip)
+            else:
+                self.skips.add("the transcript has no words", clip)
+        return kept
 
-def _taught(clips: list[Utterance], settings: Settings, skips: Skips) -> list[Utterance]:
-    untranscribed = [clip for clip in clips if clip.text is None]
-    if not settings.teacher or not untranscribed:
-        return clips
-    path, kept = settings.output / LABELS_FILE, []
-    labels = model_labels(untranscribed, settings.teacher, path, thread_count(settings.threads))
-    for clip, label in zip(untranscribed, labels, strict=True):
-        if isinstance(label, Unusable):
-            skips.add(str(label), clip)
-        elif label.confidence < settings.min_confidence:
-            skips.add(f"the teacher's confidence is below {settings.min_confidence}", clip)
-        else:
-            kept.append(replace(clip, text=label.text))
-    log.info("%d clips are model-labelled by %s; see %s.", len(kept), settings.teacher, path)
-    return [clip for clip in clips if clip.text is not None] + kept
+    def _allowed(self, clips: list[Utterance]) -> list[Utterance]:
+        """The clips that the settings `alphabet` and `exclude` let through."""
+        texts, alphabet, kept = [clip.text or "" for clip in clips], self.settings.alphabet, []
+        close = overlapping(texts, self._excluded) if self._excluded else [False] * len(texts)
+        for clip, text, is_close in zip(clips, texts, close, strict=True):
+            if alphabet and (unknown := set(normalize_basic(text)) - set(alphabet.lower() + " ")):
+                self.skips.add(f"`alphabet` lacks {min(unknown)!r}", clip)
+            elif is_close:
+                self.skips.add("the text is close to one in `exclude`", clip)
+            else:
+                kept.append(clip)
+        return kept
 
+    @cached_property
+    def _excluded(self) -> list[str]:
+        sentences = []
+        for path in self.settings.exclude:
+            if is_corpus(path):
+                sentences += [clip.text for clip in self._read(path) if clip.text]
+            else:
+                sentences += read_text(path, self.settings.encoding).splitlines()
+        return sentences if self.format_1 else list(map(without_tags, sentences))
 
-def _normalised(clips: Sequence[Utterance], skips: Skips) -> list[Utterance]:
-    kept = []
-    for clip, text in zip(clips, normalize_basic_batch([clip.text or "" for clip in clips]), strict=True):
-        if text:
-            kept.append(replace(clip, text=text))
-        elif clip.text is None:
-            skips.add("no transcript (--teacher can supply one)", clip)
-        else:
-            skips.add("the transcript has no words", clip)
-    return kept
-
-
-def _allowed(
-    clips: list[Utterance], alphabet: str | None, held_out: list[str], skips: Skips
-) -> list[Utterance]:
-    texts, kept = [clip.text or "" for clip in clips], []
-    close = overlapping(texts, held_out) if held_out else [False] * len(texts)
-    for clip, text, is_close in zip(clips, texts, close, strict=True):
-        if alphabet and (unknown := set(text) - set(alphabet.lower() + " ")):
-            skips.add(f"--alphabet lacks {min(unknown)!r}", clip)
-        elif is_close:
-            skips.add("the text is close to one in --exclude", clip)
-        else:
-            kept.append(clip)
-    return kept
+    def _without_validation(
+        self, corpora: dict[Path, list[Utterance]], dev: list[Utterance]
+    ) -> dict[Path, list[Utterance]]:
+        if self.format_1:
+            starts = {(clip.audio.resolve(), clip.start, clip.channel) for clip in dev}
+            return {
+                path: [
+                    each for each in clips if (each.audio.resolve(), each.start, each.channel) not in starts
+                ]
+                or clips
+                for path, clips in corpora.items()
+            }
+        every = [clip for clips in corpora.values() for clip in clips]
+        copies = set(compress(every, find_copies(every, dev)))
+        if copies.issuperset(every):
+            log.warning(
+                "Every training clip is a validation clip too, so the WER shows only what is memorised."
+            )
+            return corpora
+        for clip in every:
+            if clip in copies and (self.settings.dev or clip not in dev):
+                self.skips.add("its audio is among the validation clips", clip)
+        return {path: [clip for clip in clips if clip not in copies] for path, clips in corpora.items()}
 
 
 def _set_aside(clips: list[Utterance], seed: int) -> list[Utterance]:
