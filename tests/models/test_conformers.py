@@ -156,7 +156,7 @@ def test_the_transducer_gives_transformers_tokens_and_times(tmp_path, speech, to
     oracle.decoder.embedding.weight *= 30
     oracle.decoder.decoder_projector.weight *= 3
     oracle.joint.head.weight -= oracle.joint.head.weight.mean(1, keepdim=True)
-    oracle.joint.head.bias[blank : blank + 2] = torch.tensor([1, -1.2])  # The blank, and a duration of 0.
+    oracle.joint.head.bias[blank : blank + 2] = torch.tensor([1, -0.3])  # The blank, and a duration of 0.
     oracle.save_pretrained(tmp_path)
     model = ctcasr.load_model(tmp_path)
     output = oracle.generate(
@@ -168,9 +168,10 @@ def test_the_transducer_gives_transformers_tokens_and_times(tmp_path, speech, to
     labels, durations = output.sequences[0, 1:].tolist(), output.durations[0, 1:].numpy()
     starts = (durations.cumsum() - durations).tolist()
     expected = [(label, start) for label, start in zip(labels, starts, strict=True) if 1 < label < blank]
-    assert len(set(labels)) > 4 and blank in labels and 0 in durations
     tokens = model.tokens(speech)
-    compared = 3 if tolerance > 0.1 else None  # Rounding can turn a close choice, and all that follows it.
+    # Rounding can turn a close choice. Also, transformers never leaves a frame on which this network loops.
+    compared = 3 if tolerance > 0.1 else 12
+    assert len(set(labels[:12])) > 4 and blank in labels[:12] and 0 in durations[:12]
     assert [token[:2] for token in tokens][:compared] == expected[:compared]
     assert all(0 < token.probability <= 1 and token.start < token.end <= 32 for token in tokens)
     assert not model.has_ctc and model.tokens(speech[:0]) == []

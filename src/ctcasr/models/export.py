@@ -47,7 +47,7 @@ def _trace(module: nn.Module, example: torch.Tensor, outputs: int) -> onnx.Model
     buffer: Any = io.BytesIO()
     names = [f"output{number}" for number in range(outputs)]
     with warnings.catch_warnings(action="ignore"):
-        # The TorchScript exporter is deprecated, but several times quicker than the default one.
+        # The TorchScript exporter is deprecated, but more than twice as quick as the default one.
         torch.onnx.export(
             module,
             (example,),
