@@ -20,9 +20,10 @@ MAY_IMPORT = {
     "heads": {"core", "lm", "search", "models", "torch"},
     "rescoring": {"core", "lm", "scoring"},
     "pipeline": {"core", "audio", "formats", "search", "rescoring"},
+    "alignment": {"core", "formats", "search", "pipeline"},
     "training": MIDDLE | {"torch"},
-    "api": MIDDLE | {"pipeline", "training"},
-    "cli": MIDDLE | {"pipeline", "training", "api"},
+    "api": MIDDLE | {"pipeline", "alignment", "training"},
+    "cli": MIDDLE | {"pipeline", "alignment", "training", "api"},
 }
 
 

@@ -1,22 +1,25 @@
-"""`ctcasr.align`: word times for a known transcript, and a training corpus made from them."""
+"""Word times for a known text, as values, as files, and as a corpus to train on."""
 
-import io
+import os
 from pathlib import Path
 
-import soundfile
-
-from ctcasr.api.recognizer import Audio, as_model, as_source
-from ctcasr.core.errors import CtcasrError
-from ctcasr.core.files import replacing, write_text
+from ctcasr.alignment.clips import CLIP_RATE, Clip, ClipFolder, choose_clips
+from ctcasr.alignment.job import alignment_job
+from ctcasr.alignment.subtitles import cue_words, retime
+from ctcasr.alignment.text import text_words
+from ctcasr.api.recognizer import as_model
+from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.files import read_text
+from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import AcousticModel, Alignment
-from ctcasr.formats.corpus_folder import read_keyed
-from ctcasr.formats.writers import channel_name
-from ctcasr.pipeline.align import alignment_job
-from ctcasr.pipeline.clips import Clip, choose_clips, clip_samples
+from ctcasr.formats import destination
+from ctcasr.formats.subtitle_reader import is_subtitles, is_webvtt, parse_cues
+from ctcasr.formats.subtitles import AlignedSubtitles
+from ctcasr.pipeline.sources import Audio, AudioSource, as_source
 from ctcasr.pipeline.workers import run
 
-CLIP_RATE = 16_000
+type PathName = str | os.PathLike[str]
 
 
 def align(
@@ -28,32 +31,104 @@ def align(
     channel: int | None = None,
     threads: int | None = None,
 ) -> Alignment:
-    """Time each word of `text`, as it is written there. `mismatches` lists where the audio differs."""
-    if not text.strip():
-        raise CtcasrError("The text has no words to align. Check that it is the right file.")
+    """Time each word of `text`, as it is written there. `mismatches` lists where the audio differs.
+
+    The text is prose, or the content of an SRT or WebVTT file, whose cues then get new times.
+    """
+    if not isinstance(text, str):
+        raise CtcasrError(f"`text` is a string, not {type(text).__name__}. For a file, use align_file.")
     loaded = as_model(model)
     source = as_source(audio, sample_rate or loaded.sample_rate, channel)
-    [result] = run(alignment_job(loaded, text), [source], thread_count(threads))
-    return result
+    return _align(source, text, "The text", loaded, threads)
 
 
-def write_clips(audio: Path, alignment: Alignment, folder: Path) -> list[Clip]:
-    """Add the well-matched parts of a recording to the corpus in `folder`, as FLAC files and `text` lines."""
-    listing = folder / "text"
-    texts = read_keyed(listing, "utf-8") if listing.exists() else {}
-    side = "" if alignment.channel is None else f"-{channel_name(alignment.channel)}"
+@guarding_inputs()
+def align_file(
+    audio: Audio,
+    text_file: PathName,
+    model: str | Path | AcousticModel = "blstm",
+    *,
+    output: PathName | None = None,
+    format: str | None = None,
+    corpus: PathName | None = None,
+    overwrite: bool = False,
+    channel: int | None = None,
+    encoding: str = "utf-8",
+    threads: int | None = None,
+) -> Alignment:
+    """Align a recording with a text or subtitle file, as `ctcasr align` does.
+
+    `output` is a file, a folder that ends in a slash, or `"-"` for standard output. `corpus` is a folder for
+    `write_clips`. Only the file that `output` names is replaced without `overwrite`, and no input ever is.
+    """
+    text = read_text(Path(text_file), encoding)
+    source = as_source(audio, CLIP_RATE, channel)
+    part = source.utterance
+    plan = destination.plan([part], format, output, several=False, default="json")
+    if plan.format == "nbest":
+        raise CtcasrError("An alignment is not an N-best list. Use json, ctm, stm, srt, vtt or textgrid.")
+    plan.check()
+    folder = None
+    if corpus is not None:
+        folder = ClipFolder(Path(corpus), part.id, part.channel, overwrite=overwrite)
+        if Path(corpus, "text").resolve() in [path.resolve() for path in plan.paths]:
+            raise CtcasrError(f"{output} is the list of the clips. Give `output` another name.")
+        if not source.can_be_read_again:
+            raise CtcasrError("`corpus` needs to read the audio twice. Give a file, and not a pipe.")
+    loaded = as_model(model)
+    plan.check()  # The model's files are now known as inputs too.
+    alignment = _align(source, text, str(text_file), loaded, threads)
+    if output is not None:
+        plan.write([alignment], overwrite)
+    if folder:
+        clips = _write_clips(source, alignment, folder)
+        seconds = sum(clip.end - clip.start for clip in clips)
+        log.info("Added %d clips to %s: %.0f s of %.0f s.", len(clips), corpus, seconds, alignment.duration)
+    return alignment
+
+
+@guarding_inputs()
+def write_clips(
+    audio: Audio,
+    alignment: Alignment,
+    folder: PathName,
+    *,
+    sample_rate: int = CLIP_RATE,
+    overwrite: bool = False,
+) -> list[Clip]:
+    """Add the well-matched parts of a recording to the corpus in `folder`, as FLAC files and `text` lines.
+
+    `sample_rate` is that of an array. `overwrite` replaces the clips that this recording gave before.
+    """
+    source = as_source(audio, sample_rate, alignment.channel)
+    target = ClipFolder(Path(folder), alignment.id, alignment.channel, overwrite=overwrite)
+    return _write_clips(source, alignment, target)
+
+
+def _align(source: AudioSource, text: str, name: str, model: AcousticModel, threads: int | None) -> Alignment:
+    text = text.removeprefix("\ufeff")
+    lines = text.splitlines()
+    cues = parse_cues(lines, name) if is_subtitles(lines) else None
+    words = text_words(text) if cues is None else [word for cue in cues for word in cue_words(cue)]
+    if not words:
+        raise CtcasrError(f"{name} has no words to align. Check that it is the right file.")
+    [found] = run(alignment_job(model, words), [source], thread_count(threads))
+    if cues is None:
+        return found
+    return AlignedSubtitles(
+        found.id,
+        found.words,
+        found.duration,
+        found.channel,
+        mismatches=found.mismatches,
+        cues=retime(cues, found),
+        markup_format="vtt" if is_webvtt(lines) else "srt",
+    )
+
+
+def _write_clips(source: AudioSource, alignment: Alignment, folder: ClipFolder) -> list[Clip]:
     clips = list(choose_clips(alignment))
     if not clips:
-        raise CtcasrError(f"No second of {audio} matches the text well enough to be a clip.")
-    names = [f"{alignment.id}{side}-{number:05d}" for number in range(1, len(clips) + 1)]
-    if taken := texts.keys() & names:
-        raise CtcasrError(f"{folder} already has {min(taken)}. Rename the recording, or use another folder.")
-    blocks = as_source(audio, CLIP_RATE, alignment.channel).blocks(CLIP_RATE)
-    for name, clip, samples in zip(names, clips, clip_samples(blocks, CLIP_RATE, clips), strict=True):
-        encoded = io.BytesIO()
-        soundfile.write(encoded, samples.clip(-1, 1), CLIP_RATE, format="FLAC")
-        with replacing(folder / f"{name}.flac") as scratch:
-            scratch.write_bytes(encoded.getvalue())
-        texts[name] = clip.text
-    write_text(listing, "".join(f"{name} {text}\n" for name, text in texts.items()))
+        raise CtcasrError(f"No second of {alignment.id} matches the text well enough to be a clip.")
+    folder.write(clips, source.blocks(CLIP_RATE))
     return clips

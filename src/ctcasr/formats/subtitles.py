@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 
 from ctcasr.core.types import Alignment, Transcript, Word, join_words, split_segments
+from ctcasr.formats.subtitle_reader import Cue
 from ctcasr.text.sentences import ends_clause, ends_sentence
 
 LINE_LENGTH = 42
@@ -38,22 +39,12 @@ _PRONOUN_I = re.compile(r"i(['’](m|d|ll|ve))?\W*")
 
 
 @dataclass(frozen=True)
-class Cue:
-    start: float
-    end: float
-    text: str
-    """One or more lines."""
-    speaker: str | None = None
-
-
-@dataclass(frozen=True)
 class AlignedSubtitles(Alignment):
     """The alignment of a text that came as subtitles, whose cues are written again with their new times."""
 
     cues: tuple[Cue, ...] = ()
-    markup: tuple[str, ...] = ()
-    """Each cue's text as its file had it, with any tags."""
     markup_format: str | None = None
+    """The format, `srt` or `vtt`, that each cue's `markup` is written in."""
 
 
 def make_cues(transcript: Transcript, *, names_in_text: bool = False) -> Sequence[Cue]:
@@ -138,8 +129,8 @@ class _Layout:
             places.append(best[places[-1]][1])
         for start, end in pairwise(reversed(places)):
             first, last = self._words[start], self._words[end - 1]
-            text = self._lines(start, end)
-            yield Cue(first.start, min(last.end, first.start + LONGEST_CUE), text, first.speaker)
+            lines = self._lines(start, end)
+            yield Cue(first.start, min(last.end, first.start + LONGEST_CUE), lines, first.speaker)
 
     def _break_cost(self, place: int) -> float:
         before, after = self._words[place - 1], self._words[place]
@@ -187,7 +178,7 @@ class _Layout:
                 cost += _PART_OF_A_SECOND_SENTENCE
             yield start, cost
 
-    def _lines(self, start: int, end: int) -> str:
+    def _lines(self, start: int, end: int) -> tuple[str, ...]:
         """One line if the words fit, else two that are of like length and part at a good place."""
 
         def cost(place: int) -> tuple[bool, float]:
@@ -198,7 +189,7 @@ class _Layout:
         places = [start, end]
         if end - start > 1 and self._indent + self._length(start, end) > LINE_LENGTH:
             places.insert(1, min(range(start + 1, end), key=cost))
-        return "\n".join(" ".join(join_words(self._words[a:b]).splitlines()) for a, b in pairwise(places))
+        return tuple(" ".join(join_words(self._words[a:b]).splitlines()) for a, b in pairwise(places))
 
 
 def _is_title(word: str, following: str) -> bool:

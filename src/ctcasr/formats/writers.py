@@ -14,7 +14,8 @@ from typing import Any
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import NBest
 from ctcasr.core.types import Alignment, Segment, Transcript, Word, join_words
-from ctcasr.formats.subtitles import AlignedSubtitles, Cue, make_cues
+from ctcasr.formats.subtitle_reader import Cue
+from ctcasr.formats.subtitles import AlignedSubtitles, make_cues
 
 # Plain text
 
@@ -139,36 +140,30 @@ _SRT_LOOK_ALIKES = str.maketrans("<>{}\\", "‹›｛｝＼")
 
 
 def _srt(transcript: Transcript) -> str:
-    def payload(cue: Cue) -> str:
+    blocks = []
+    for number, cue in enumerate(make_cues(transcript, names_in_text=True), 1):
         name = f"{_one_line(cue.speaker)}: " if cue.speaker else ""
-        return (name + cue.text).translate(_SRT_LOOK_ALIKES)
-
-    cues = make_cues(transcript, names_in_text=True)
-    payloads = _given_markup(transcript, "srt") or map(payload, cues)
-    return "".join(
-        f"{number}\n{timestamp(cue.start, ',')} --> {timestamp(cue.end, ',')}\n{text}\n\n"
-        for number, (cue, text) in enumerate(zip(cues, payloads, strict=True), 1)
-    )
+        text = _given_markup(transcript, cue, "srt") or (name + "\n".join(cue.lines)).translate(
+            _SRT_LOOK_ALIKES
+        )
+        blocks.append(f"{number}\n{timestamp(cue.start, ',')} --> {timestamp(cue.end, ',')}\n{text}\n\n")
+    return "".join(blocks)
 
 
 def _vtt(transcript: Transcript) -> str:
-    def payload(cue: Cue) -> str:
+    blocks = ["WEBVTT\n\n"]
+    for cue in make_cues(transcript):
         voice = f"<v {html.escape(_one_line(cue.speaker), quote=False)}>" if cue.speaker else ""
-        return voice + html.escape(cue.text, quote=False)
-
-    cues = make_cues(transcript)
-    payloads = _given_markup(transcript, "vtt") or map(payload, cues)
-    return "WEBVTT\n\n" + "".join(
-        f"{timestamp(cue.start)} --> {timestamp(cue.end)}\n{text}\n\n"
-        for cue, text in zip(cues, payloads, strict=True)
-    )
+        text = _given_markup(transcript, cue, "vtt") or voice + html.escape("\n".join(cue.lines), quote=False)
+        blocks.append(f"{timestamp(cue.start)} --> {timestamp(cue.end)}\n{text}\n\n")
+    return "".join(blocks)
 
 
-def _given_markup(transcript: Transcript, format: str) -> Sequence[str]:
+def _given_markup(transcript: Transcript, cue: Cue, format: str) -> str:
     """Subtitles that are written again in their own format keep their tags, such as italics."""
-    if isinstance(transcript, AlignedSubtitles) and transcript.markup_format == format:
-        return transcript.markup
-    return ()
+    return (
+        cue.markup if isinstance(transcript, AlignedSubtitles) and transcript.markup_format == format else ""
+    )
 
 
 def timestamp(seconds: float, point: str = ".") -> str:

@@ -164,7 +164,7 @@ class JointStream:
         options = self._options
         labels, score = best_labels(self._start(frames), options.beam, options.beam_margin, longest)
         words = self._alphabet.decode(labels).split()
-        places = align_words(frames.log_probs, self._alphabet, words, [], spaced=False)
+        places = align_words(frames.log_probs, self._alphabet, words)
         timed, end = [], first
         for word, place in zip(words, places, strict=True):
             start, end = (first + place.start, first + place.end) if place else (end, end + 1)

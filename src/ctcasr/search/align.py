@@ -1,35 +1,31 @@
-"""Forced alignment of a transcript that may have words too many, too few or wrong.
-
-Runs of words that greedy decoding also finds pin the text to the audio. Between two such anchors a Viterbi
-search places every label, so time and memory grow in proportion to the recording.
-"""
+"""The Viterbi search that places known words on frames. It may leave out words and pass over speech."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.search.align_kernels import FIRST, GAP, LABEL, LAST, best_path
+from ctcasr.core.jit import kernel
 from ctcasr.search.results import Span
 
-_ANCHOR_SPACING = 20  # words
-_LARGEST_SEARCH = 200_000_000  # frames times states, a byte each: about 6 minutes without three right words
 # Costs in nats, against each frame's best label.
 _WORST_LABEL = 12.0
 _UNWRITTEN_FRAME = 2.0
 _UNSPOKEN_LETTER = 3
+_UNSPOKEN_RUN = 10.0
+"""Each run of words that is left out costs this too, so that a long text gives neighbouring words."""
 _PAUSE_IN_A_WORD = 0.03
+_PAUSE_BETWEEN_WORDS = 0.002
+"""Of two equally good places for a first or last word, this picks the one nearer to the other words."""
 
-
-class Frames(Protocol):
-    """Log-probabilities, frames by labels, which need not all be in memory."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, part: slice, /) -> np.ndarray: ...
+_GAP = -1
+"""The label of the state between two words, which takes silence and any speech that is not in the text."""
+_LABEL, _FIRST, _LAST, _SKIP_FROM, _SKIP_COST = range(5)
+"""The columns of the table of states. A state is entered from those that lie `_FIRST:_LAST` rows before it.
+A gap is also entered in no time from the gap `_SKIP_FROM` rows before, which leaves out the word between."""
+_STAY, _SKIP, _SKIP_GOES_ON = 0, 127, 128
+"""Moves, as the search stores them. The last is a flag: the word before the skipped one is skipped too."""
 
 
 def frames_needed(labels: Sequence[object]) -> int:
@@ -38,94 +34,111 @@ def frames_needed(labels: Sequence[object]) -> int:
 
 
 def align_words(
-    frames: Frames, alphabet: Alphabet, words: Sequence[str], heard: Sequence[Span], spaced: bool
+    log_probs: np.ndarray, alphabet: Alphabet, words: Sequence[str], *, spaced: bool = False
 ) -> Iterator[Span | None]:
-    """The frames of each word, or None for one that is not spoken. `heard` is the greedy transcript.
+    """The frames of each word, or None for one that is not spoken. Memory is frames times letters.
 
-    Every word must be spelled in the alphabet's own characters. If the model writes `spaced` words, each
-    must end in a space, so that it cannot match the start of a longer one.
+    Every word must be spelled in the alphabet's own characters. With `spaced`, each must be followed by a
+    space, so that it cannot match the start of a longer word.
     """
-    speller = _Speller(alphabet, " " if spaced else "")
-    cuts = [(0, 0), *_anchors(words, heard), (len(words), len(frames))]
-    for (first_word, first), (last_word, last) in pairwise(cuts):
-        stretch = words[first_word:last_word]
-        if stretch and 0 < (last - first) * sum(len(speller[word]) for word in stretch) <= _LARGEST_SEARCH:
-            yield from _align_stretch(frames[first:last], speller, stretch, first)
-        else:
-            yield from [None] * len(stretch)
-
-
-def _anchors(words: Sequence[str], heard: Sequence[Span]) -> Iterator[tuple[int, int]]:
-    """A word and the frame where it starts, from the middle of three words in a row that agree."""
-    numbers: dict[tuple[str, ...], int] = {}
-
-    def triples(text: Sequence[str]) -> list[int]:
-        return [numbers.setdefault(tuple(text[i : i + 3]), len(numbers)) for i in range(len(text) - 2)]
-
-    for run in Levenshtein.opcodes(triples(words), triples([span.word for span in heard]), score_hint=64):
-        if run.tag == "equal":
-            length = run.src_end - run.src_start
-            for offset in sorted({*range(0, length, _ANCHOR_SPACING), length - 1}):
-                yield run.src_start + offset + 1, heard[run.dest_start + offset + 1].start
-
-
-class _Speller(dict[str, np.ndarray]):
-    """Each word's rows in the table of states.
-
-    A subword model may cut a word into pieces in any way. So each place in the word has a state for every
-    label that can end there, and then a blank; the last place has a gap instead.
-    """
-
-    def __init__(self, alphabet: Alphabet, ending: str) -> None:
-        self.blank = alphabet.blank
-        self.silent = np.array([not label.strip() for label in alphabet.labels])
-        self._numbers = {label: number for number, label in enumerate(alphabet.labels)}
-        self._longest = max(map(len, alphabet.labels))
-        self._ending = ending
-
-    def __missing__(self, word: str) -> np.ndarray:
-        text = word + self._ending
-        rows: list[list[int]] = []
-        places = [(-1, -1)]  # the first and last row of each; the word starts from the gap before it
-        for end in range(1, len(text) + 1):
-            first = len(rows)
-            for start in range(max(end - self._longest, 0), end):
-                for piece in (text[start:end], *([" " + text[:end]] if start == 0 else [])):
-                    if piece in self._numbers:
-                        low, high = places[start]
-                        rows.append([self._numbers[piece], len(rows) - high, len(rows) - low + 1, 0, 0])
-            places.append((first, len(rows)))
-            rows.append([self.blank, 1, len(rows) - first + 1, 0, 0])
-        rows[-1] = [GAP, *rows[-1][1:3], len(rows), _UNSPOKEN_LETTER * (len(word) + 1)]
-        self[word] = np.array(rows, np.int32)
-        return self[word]
-
-    def states(self, words: Sequence[str]) -> np.ndarray:
-        states = np.concatenate([np.array([[GAP, 0, 0, 0, 0]], np.int32), *(self[word] for word in words)])
-        # What may come before a gap may also come straight before the next word.
-        previous = np.arange(len(states)) - states[:, FIRST]
-        opening = np.flatnonzero((states[previous, LABEL] == GAP) & (states[:, FIRST] < states[:, LAST]))
-        states[opening, LAST] += np.maximum(states[previous[opening], LAST] - 1, 0)
-        return states
-
-
-def _align_stretch(
-    log_probs: np.ndarray, speller: _Speller, words: Sequence[str], offset: int
-) -> Iterator[Span | None]:
-    states = speller.states(words)
+    if not words:
+        return
+    states = _states(alphabet, words, " " if spaced else "")
+    silent = np.array([not label.strip() for label in alphabet.labels])
     scores = np.maximum(log_probs - log_probs.max(axis=1, keepdims=True), -_WORST_LABEL, dtype=np.float32)
-    gap_scores = np.maximum(scores[:, speller.silent].max(axis=1), -_UNWRITTEN_FRAME)
-    scores[:, speller.blank] -= _PAUSE_IN_A_WORD
+    gap_scores = np.maximum(scores[:, silent].max(axis=1), -_UNWRITTEN_FRAME)
+    scores[:, alphabet.blank] -= _PAUSE_IN_A_WORD
     # An extra frame at each end, which only gaps can take, lets the first and last words be left out.
     scores, gap_scores = np.pad(scores, ((1, 1), (0, 0)), constant_values=-np.inf), np.pad(gap_scores, 1)
     moves, totals = np.empty((len(scores), len(states)), np.uint8), np.full((2, len(states)), -np.inf)
     path = np.empty(len(scores), np.int64)
-    best_path(scores, gap_scores, states, moves, totals, path)
+    _best_path(scores, gap_scores, states, moves, totals, path)
 
-    path, labels = path[1:-1], states[path[1:-1], LABEL]
-    spelling = np.flatnonzero((labels != GAP) & ~speller.silent[labels])
+    path, labels = path[1:-1], states[path[1:-1], _LABEL]
+    spelling = np.flatnonzero((labels != _GAP) & ~silent[labels])
     probabilities = np.exp(log_probs[spelling, labels[spelling]].astype(np.float64))
-    bounds = np.searchsorted(path[spelling], np.flatnonzero(states[:, LABEL] == GAP)).tolist()
-    frames = (offset + spelling).tolist()
+    bounds = np.searchsorted(path[spelling], np.flatnonzero(states[:, _LABEL] == _GAP)).tolist()
+    frames = spelling.tolist()
     for word, (a, b) in zip(words, pairwise(bounds), strict=True):
         yield Span(word, frames[a], frames[b - 1] + 1, float(probabilities[a:b].mean())) if a < b else None
+
+
+def _states(alphabet: Alphabet, words: Sequence[str], ending: str) -> np.ndarray:
+    """The table of states: a gap, and then the rows of each word."""
+    numbers = {label: number for number, label in enumerate(alphabet.labels)}
+    longest = max(map(len, alphabet.labels))
+    rows = {word: _word_rows(word, ending, numbers, longest, alphabet.blank) for word in set(words)}
+    states = np.concatenate([np.array([[_GAP, 0, 0, 0, 0]], np.int32), *(rows[word] for word in words)])
+    # Whatever may come before a gap may also come straight before the next word.
+    previous = np.arange(len(states)) - states[:, _FIRST]
+    opening = np.flatnonzero((states[previous, _LABEL] == _GAP) & (states[:, _FIRST] < states[:, _LAST]))
+    states[opening, _LAST] += np.maximum(states[previous[opening], _LAST] - 1, 0)
+    return states
+
+
+def _word_rows(word: str, ending: str, numbers: dict[str, int], longest: int, blank: int) -> np.ndarray:
+    """A subword model may cut a word into pieces in any way. So each place in the word has a state for every
+    label that can end there, and then a blank. The last place has a gap instead of the blank.
+    """
+    text = word + ending
+    rows: list[list[int]] = []
+    places = [(-1, -1)]  # The first and last row of each place. The word starts from the gap before it.
+    for end in range(1, len(text) + 1):
+        first = len(rows)
+        for start in range(max(end - longest, 0), end):
+            for piece in (text[start:end], *([" " + text[:end]] if start == 0 else [])):
+                if piece in numbers:
+                    low, high = places[start]
+                    rows.append([numbers[piece], len(rows) - high, len(rows) - low + 1, 0, 0])
+        places.append((first, len(rows)))
+        rows.append([blank, 1, len(rows) - first + 1, 0, 0])
+    rows[-1] = [_GAP, *rows[-1][1:3], len(rows), _UNSPOKEN_LETTER * (len(word) + 1)]
+    return np.array(rows, np.int32)
+
+
+@kernel
+def _best_path(
+    scores: np.ndarray,
+    gap_scores: np.ndarray,
+    states: np.ndarray,
+    moves: np.ndarray,
+    totals: np.ndarray,
+    path: np.ndarray,
+) -> None:
+    """Fill `path` with the state at each frame, from the first state to the last.
+
+    `moves` (frames by states) and `totals` (two rows of minus infinity) are working space.
+    """
+    old, new = totals[0], totals[1]
+    old[0] = 0.0
+    for frame in range(len(path)):
+        skipping = -np.inf  # The best score that reaches the latest gap by leaving out the word before it.
+        for state in range(len(states)):
+            label, score, move = states[state, _LABEL], old[state], _STAY
+            for back in range(states[state, _FIRST], states[state, _LAST]):
+                if old[state - back] > score and states[state - back, _LABEL] != label:
+                    score, move = old[state - back], back - states[state, _FIRST] + 1
+            if label != _GAP:
+                score += scores[frame, label]
+            else:
+                score += gap_scores[frame] - (_PAUSE_BETWEEN_WORDS if 0 < state < len(states) - 1 else 0.0)
+                if state:
+                    starting = new[state - states[state, _SKIP_FROM]] - _UNSPOKEN_RUN
+                    flag = _SKIP_GOES_ON if skipping > starting else 0
+                    skipping = max(skipping, starting) - states[state, _SKIP_COST]
+                    if skipping > score:
+                        score, move = skipping, _SKIP
+                    move |= flag
+            new[state] = score
+            moves[frame, state] = move
+        old, new = new, old
+    state = len(states) - 1
+    for frame in range(len(path) - 1, -1, -1):
+        skips = moves[frame, state] & _SKIP == _SKIP
+        while skips:
+            skips = moves[frame, state] >= _SKIP_GOES_ON
+            state -= states[state, _SKIP_FROM]
+        path[frame] = state
+        move = np.int64(moves[frame, state]) & _SKIP
+        if move != _STAY:
+            state -= states[state, _FIRST] + move - 1

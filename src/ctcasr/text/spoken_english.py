@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ctcasr.text.normalize import normalize_basic_batch
 
@@ -34,13 +35,64 @@ _SHORT_FORMS = {
     "ok": "okay",
 }
 _SIGNS = {"&": " and ", "%": " percent ", "°": " degrees ", "@": " at ", "+": " plus "}
-_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "ß": "ss", "ł": "l", "đ": "d", "ı": "i"}
+LETTER_SPELLINGS = {"æ": "ae", "œ": "oe", "ø": "o", "ß": "ss", "ł": "l", "đ": "d", "ı": "i"}
 _FOREIGN = re.compile(r"[^a-z' ]")
 _TIME = re.compile(r"(?<![\d:])([012]?\d):([0-5]\d)(?![\d:])")
 _NUMBER = re.compile(
     r"(?P<currency>[$£€])?(?P<whole>\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(?P<fraction>\d+))?"
     r"(?P<ending>(?:st|nd|rd|th|['’]?s)\b)?"
 )
+_OTHER_SHORT_FORMS = {
+    "st": ["saint", "street"],
+    "dr": ["drive"],
+    "mt": ["mount"],
+    "ms": ["miss"],
+    "prof": ["professor"],
+    "rev": ["reverend"],
+    "capt": ["captain"],
+    "etc": ["et cetera"],
+    "vol": ["volume"],
+    "ch": ["chapter"],
+}
+_ROMAN = re.compile(r"(?=.)M{0,3}(CM|CD|D?C{0,3})(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})")
+_ROMAN_DIGITS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
+_OUTER_SIGNS = re.compile(r"^[\W_]+|[\W_]+$")
+_HAS_A_SIGN = re.compile(r"[\d&%°@+]")
+
+
+def readings(token: str) -> list[str]:
+    """The ways in which a number, a Roman numeral or a short form may be read, with the likeliest first.
+
+    Where a recogniser might write digits, these are given too. An ordinary word has no readings.
+    """
+    bare = token if token.isalpha() else _OUTER_SIGNS.sub("", token)
+    if _ROMAN.fullmatch(bare):
+        values = [_ROMAN_DIGITS[letter] for letter in bare]
+        number = sum(-value if value < after else value for value, after in pairwise([*values, 0]))
+        return [_cardinal(number), f"the {_ordinal(number)}", str(number)]
+    if not _HAS_A_SIGN.search(token):
+        usual = [_SHORT_FORMS[bare.lower()]] if bare.lower() in _SHORT_FORMS else []
+        return usual + _OTHER_SHORT_FORMS.get(bare.lower(), [])
+    found = [" ".join(next(spoken_words([" ".join(token.split())])))]
+    if (match := _NUMBER.fullmatch(bare)) and not match["ending"] and len(match["whole"]) <= 15:
+        digits = match["whole"].replace(",", "")
+        units = [f"{unit}s" for sign, unit in _CURRENCIES.items() if sign in token] + ["percent"] * (
+            "%" in token
+        )
+        forms = [bare, *([] if match["fraction"] else _number_readings(digits))]
+        found += [f"{form} {unit}" for form in forms for unit in [*units, ""]]
+    return found
+
+
+def _number_readings(digits: str) -> Iterator[str]:
+    number = int(digits)
+    yield _cardinal(number)
+    yield re.sub(r"(hundred|thousand) (?!.*(hundred|thousand))", r"\1 and ", _cardinal(number))
+    yield _ordinal(number)
+    yield _one_by_one(digits)
+    yield _one_by_one(digits).replace("zero", "oh")
+    if 100 <= number < 10_000:
+        yield _in_pairs(*divmod(number, 100), "hundred")
 
 
 def spoken_words(tokens: list[str]) -> Iterator[list[str]]:
@@ -49,7 +101,7 @@ def spoken_words(tokens: list[str]) -> Iterator[list[str]]:
     for accent in filter(unicodedata.combining, set(text)):
         text = text.replace(accent, "")
     text = _NUMBER.sub(_say_number, _TIME.sub(_say_time, text))
-    for sign, spelling in (_SIGNS | _LETTERS).items():
+    for sign, spelling in (_SIGNS | LETTER_SPELLINGS).items():
         text = text.replace(sign, spelling)
     for line in normalize_basic_batch(text.split("\n")):
         yield [_SHORT_FORMS.get(word, word) for word in line.split() if not _FOREIGN.search(word)]
@@ -62,6 +114,11 @@ def _cardinal(number: int) -> str:
     count, rest = divmod(number, scale)
     head = _TENS[count - 2] if scale == 10 else f"{_cardinal(count)} {_SCALES[scale]}"
     return f"{head} {_cardinal(rest)}" if rest else head
+
+
+def _ordinal(number: int) -> str:
+    *head, last = _cardinal(number).split()
+    return " ".join([*head, _ORDINALS.get(last) or re.sub("y$", "ie", last) + "th"])
 
 
 def _one_by_one(digits: str) -> str:
@@ -91,8 +148,7 @@ def _say_number(match: re.Match[str]) -> str:
     if fraction:
         return f" {words} point {_one_by_one(fraction)} "
     if ending in ("st", "nd", "rd", "th"):
-        head, _, last = words.rpartition(" ")
-        return f" {head} {_ORDINALS.get(last) or re.sub('y$', 'ie', last) + 'th'} "
+        return f" {_ordinal(number)} "
     if whole == digits and (1010 <= number < 2000 or 2010 <= number < 2100):
         words = _in_pairs(*divmod(number, 100), "hundred")
     if ending:
