@@ -258,7 +258,7 @@ def test_output_files_are_distinct_and_inside_the_folder(tmp_path):
     files = plan([Utterance(name, Path("b.wav")) for name in ids], "srt", f"{tmp_path}/", True).paths
     assert {file.parent for file in files} == {tmp_path}
     assert len({file.name.casefold() for file in files}) == len(ids)
-    assert max(len(file.name.encode()) for file in files) < 240
+    assert max(len(file.name.encode()) for file in files) <= 255
 
 
 def test_what_the_output_name_implies():

@@ -123,8 +123,8 @@ class _Aligner:
         if confidence < (_DOUBTFUL if guessed else _NO_TRACE):
             return replace(word, flag="estimated" if guessed else "mismatch")
         start, end = self._seconds(offset + spans[0].start, offset + spans[-1].end)
-        flag = "mismatch" if confidence < _DOUBTFUL else None
-        return replace(word, start=start, end=end, confidence=confidence, flag=flag)
+        placed = replace(word, start=start, end=end, confidence=confidence)
+        return replace(placed, flag="mismatch") if confidence < _DOUBTFUL else placed
 
     def _seconds(self, first: int, last: int) -> tuple[float, float]:
         return float(self._frames.times[first]), float(self._frames.times[last - 1]) + self._frame_seconds

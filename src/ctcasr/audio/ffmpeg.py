@@ -83,7 +83,8 @@ def _recording(container: InputContainer, name: str, start: float) -> Recording:
             raise damaged(name, error.strerror) from None
         frames = _decode(container, track, name)
         found = list(islice(frames, 1))
-        clock.restart_at(min(found[0].time - clock.origin if found else duration or 0.0, start))
+        stamp = found[0].time if found else None
+        clock.restart_at(min(duration or 0.0 if stamp is None else stamp - clock.origin, start))
         frames = chain(found, frames)
     rate, layout = first.sample_rate, first.layout
     blocks = clock.with_gaps(_float_blocks(clock.follow(frames, name), layout, rate), layout.nb_channels)

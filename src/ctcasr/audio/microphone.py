@@ -18,7 +18,8 @@ def read_microphone(device: str | None, channels: int) -> tuple[int, Iterator[np
     except OSError:
         raise CtcasrError("The microphone needs PortAudio. On Debian: apt install libportaudio2") from None
 
-    blocks: SimpleQueue[np.ndarray] = SimpleQueue()  # so that nothing is lost while the network is busy
+    # Blocks wait in a queue, so that none is lost while the model is busy.
+    blocks: SimpleQueue[np.ndarray] = SimpleQueue()
     try:
         stream = sounddevice.InputStream(
             device=int(device) if device and device.isdecimal() else device,

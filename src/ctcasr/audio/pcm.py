@@ -43,6 +43,8 @@ _OTHER_CONTAINER = re.compile(
 
 @dataclass(frozen=True)
 class Layout:
+    """How the bytes of a stream hold its samples."""
+
     rate: int = 16_000
     channels: int = 1
     sample_format: str = "s16le"
@@ -57,7 +59,7 @@ class Layout:
 
 
 def read_pipe(pipe: io.BufferedIOBase, raw: Layout) -> tuple[int, Iterator[np.ndarray]]:
-    """The rate, and blocks of frames by channels. Without a WAV header, the bytes are taken as `raw`."""
+    """Return the rate and blocks of frames by channels. Without a WAV header, the layout is `raw`."""
     head = pipe.read(12)
     if _starts_a_wav(head):
         layout, size = _wav_header(pipe)
@@ -92,7 +94,7 @@ def _wav_header(pipe: io.BufferedIOBase) -> tuple[Layout, int]:
 
 
 def _wav_data(pipe: io.BufferedIOBase, layout: Layout, size: int) -> Iterator[bytes]:
-    """The samples' bytes. After the declared `size` may come tags, another WAV, or yet more samples."""
+    """Yield the samples' bytes. Tags, another WAV or more samples may follow the declared `size`."""
     yield from _arriving(pipe, size)
     padding = pipe.read(size % 2)
     while head := pipe.read(8):

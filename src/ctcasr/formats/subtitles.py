@@ -58,7 +58,7 @@ def make_cues(transcript: Transcript, *, names_in_text: bool = False) -> Sequenc
     cues: list[Cue] = []
     for speaker, turn in groupby(words, lambda word: word.speaker):
         indent = min(_width(f"{speaker}: "), LINE_LENGTH // 2) if speaker and names_in_text else 0
-        cues += _Layout(list(turn), indent).cues()
+        cues += _CueBreaker(list(turn), indent).cues()
     cues.sort(key=lambda cue: cue.start)
     limits = [cue.start for cue in cues[1:]] + [transcript.duration]
     lingering = [
@@ -107,7 +107,7 @@ def _width(text: str) -> int:
     )
 
 
-class _Layout:
+class _CueBreaker:
     """The cheapest division of one speaker's words into cues, found by dynamic programming.
 
     Places lie between words: place `n` is before word `n`, and a cue runs from one place to a later one.
