@@ -187,3 +187,25 @@ def test_real_espnet_lists(shared_data):
     assert len(lists) == 2864
     assert all(1 <= len(nbest.entries) <= 10 for nbest in lists)
     assert all(nbest.entries[0].acoustic == max(e.acoustic for e in nbest.entries) for nbest in lists)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,score,text\nu,-1.5,total\nu,-2,a sum\nTotal,-3.5,\n",
+        "text;id;score\ntotal;u;-1,5\na sum;u;-2\nGrand Total;;=SUM(C2:C3)\n",
+        "u -1.5 total\nu -2.0 a sum\nTOTAL -3.5\n",
+        "id,text,hypothesis,score\nu,the reference,total,-1.5\nu,the reference,a sum,-2\n",
+        '{"id": "u", "text": "total", "score": -1.5}\n{"id": "u", "text": "a sum", "score": -2}\n',
+        "u -1.5 <s> total<sos/eos>\nu -2.0 <|en|>a <sil> sum </s>\nu -3.0 total\n",
+    ],
+)
+def test_totals_references_and_markers_are_no_entries(tmp_path, text):
+    assert entries(written(tmp_path, {"n.csv": text})) == {"u": [("total", -1.5, 0), ("a sum", -2, 0)]}
+
+
+def test_markers_of_espnet_and_pocketsphinx(tmp_path):
+    espnet = {"1best_recog/text": "u GOOD MORNING<sos/eos>\n", "1best_recog/score": "u -1\n"}
+    assert entries(written(tmp_path / "e", espnet)) == {"u": [("GOOD MORNING", -1, 0)]}
+    sphinx = {"u.hyp": "<s> the(2) ++BREATH++ door [NOISE] </s> -2814\n"}
+    assert entries(written(tmp_path / "p", sphinx))["u"][0][0] == "the door"

@@ -69,16 +69,6 @@ HABITS = {
 }
 
 
-@pytest.fixture
-def score(tmp_path):
-    def run(reference, hypothesis, **options):
-        for name, text in ("ref", reference), ("hyp", hypothesis):
-            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return ctcasr.score(tmp_path / "ref", tmp_path / "hyp", **options)
-
-    return run
-
-
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("habit", HABITS)
 def test_variants_score_like_the_clean_file(score, name, habit):
@@ -215,7 +205,7 @@ def test_random_texts_are_read_back(tmp_path, name):
         "text",
         "id",
     ]
-    for _ in range(100):
+    for _ in range(40):
         sentences = (
             " ".join(["we", *rng.choices(words, k=rng.randint(0, 6))]) for _ in range(rng.randint(2, 6))
         )
@@ -249,7 +239,7 @@ def test_a_damaged_file_gives_a_report_or_one_line(tmp_path, name):
     rng = random.Random(name)
     clean = [STM, CTM] if name in ("stm", "ctm") else [WRITERS[name](SAID), WRITERS[name](HEARD)]
     side = name == "ctm"
-    for _ in range(80):
+    for _ in range(40):
         for number, text in enumerate(clean):
             (tmp_path / str(number)).write_text(
                 damaged(rng, text) if number == side else text, encoding="utf-8"

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from ctcasr.core.errors import CtcasrError, log
 
@@ -94,14 +95,19 @@ def listed_path(name: str, *folders: Path, moved: bool = False) -> Path:
     return next(filter(os.path.exists, paths), Path(name) if windows.drive else paths[0])
 
 
-def header_info(path: Path) -> tuple[int, float] | None:
-    """A file's number of channels and its length in seconds, if libsndfile can tell them."""
+class HeaderInfo(NamedTuple):
+    channels: int
+    seconds: float
+
+
+def header_info(path: Path) -> HeaderInfo | None:
+    """What a file's header says, if libsndfile can read it."""
     import soundfile
 
     if not os.path.isfile(path):  # noqa: PTH113 (A pipe must not be opened.)
         return None
     try:
         with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
-            return sound.channels, sound.frames / sound.samplerate
+            return HeaderInfo(sound.channels, sound.frames / sound.samplerate)
     except OSError, soundfile.SoundFileError:
         return None

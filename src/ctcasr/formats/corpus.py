@@ -174,33 +174,19 @@ def _read_kaldi(folder: Path, options: _Options) -> list[Utterance]:
     def optional(name: str) -> dict[str, str]:
         return read_keyed(folder / name, options.encoding) if (folder / name).is_file() else {}
 
-    entries, recordings, unmixed = optional("wav.scp"), {}, set()
-    with progress.task("Reading wav.scp", len(entries)) as advance:
-        for key, value in entries.items():
-            path, channel, mixes = wav_scp.read_entry(key, value, folder / "wav.scp", options.run_commands)
-            recordings[key] = Utterance(key, path, channel=channel)
-            if (
-                channel is None
-                and not mixes
-                and not options.all_channels
-                and (header_info(path) or [1])[0] > 1
-            ):
-                unmixed.add(path)
-            advance(1)
-    utterances = list(recordings.values())
+    recordings, unmixed = _kaldi_recordings(folder / "wav.scp", options)
+    parts = list(recordings.items())
     if (folder / "segments").is_file():
-        utterances = [
+        parts = [
             _kaldi_segment(key, value, recordings, folder) for key, value in optional("segments").items()
         ]
-    if defaulted := [
-        at for at, part in enumerate(utterances) if part.channel is None and part.audio in unmixed
-    ]:
+    unpicked = {part.id for key, part in parts if part.channel is None and key in unmixed}
+    if unpicked:
         log.warning(
             "%s: %d utterance(s) name none of their file's channels, so the first is used, as in Kaldi.",
-            *(folder, len(defaulted)),
+            *(folder, len(unpicked)),
         )
-    for at in defaulted:
-        utterances[at] = replace(utterances[at], channel=0)
+    utterances = [replace(part, channel=0) if part.id in unpicked else part for _, part in parts]
     texts, speakers = optional("text"), optional("utt2spk")
     utterances = [
         replace(part, text=texts.pop(part.id, None), speaker=speakers.get(part.id)) for part in utterances
@@ -209,7 +195,24 @@ def _read_kaldi(folder: Path, options: _Options) -> list[Utterance]:
     return utterances
 
 
-def _kaldi_segment(key: str, value: str, recordings: dict[str, Utterance], folder: Path) -> Utterance:
+def _kaldi_recordings(scp: Path, options: _Options) -> tuple[dict[str, Utterance], set[str]]:
+    """The entries of `wav.scp`, and the ids of those whose channels are neither picked nor mixed."""
+    entries, recordings, unmixed = read_keyed(scp, options.encoding), {}, set()
+    with progress.task("Reading wav.scp", len(entries)) as advance:
+        for key, value in entries.items():
+            path, channel, mixes = wav_scp.read_entry(key, value, scp, options.run_commands)
+            recordings[key] = Utterance(key, path, channel=channel)
+            undecided = channel is None and not mixes and not options.all_channels
+            if undecided and (info := header_info(path)) and info.channels > 1:
+                unmixed.add(key)
+            advance(1)
+    return recordings, unmixed
+
+
+def _kaldi_segment(
+    key: str, value: str, recordings: dict[str, Utterance], folder: Path
+) -> tuple[str, Utterance]:
+    """The id of a segment's recording, and the segment."""
     where = f"{folder / 'segments'}, {key!r}"
     try:
         name, first, last, *rest = value.split()
@@ -225,7 +228,7 @@ def _kaldi_segment(key: str, value: str, recordings: dict[str, Utterance], folde
         raise CtcasrError(f"{where}: {first} to {last} is not a span of time. The end may be -1.")
     recording = recordings[name]
     channel = channel if recording.channel is None else recording.channel
-    return Utterance(key, recording.audio, start=start, end=None if end == -1 else end, channel=channel)
+    return name, Utterance(key, recording.audio, start=start, end=None if end == -1 else end, channel=channel)
 
 
 def _find_manifest(path: Path) -> Path | None:

@@ -1,6 +1,5 @@
 """Gives each reference its hypothesis."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress, pairwise
@@ -12,7 +11,7 @@ from ctcasr.formats.ids import as_id, loose_id
 from ctcasr.formats.records import SPEAKER_FIELDS, TEXT_FIELDS, Fields, field_name
 from ctcasr.formats.transcript_reader import Transcripts, from_channels, interpret
 from ctcasr.formats.transcript_records import comparable_words, rival_field
-from ctcasr.formats.turns import Turn, join_turns, speaker_key, speaker_keys
+from ctcasr.formats.turns import Turn, join_turns, speaker_key, speaker_keys, texts_by_speaker
 from ctcasr.text.line_ids import SAMPLE_LINES
 from ctcasr.text.markers import without_markers_batch
 
@@ -117,7 +116,7 @@ def _refuse_reference_as_hypothesis(reference: Transcripts, hypothesis: Transcri
         return
     same_field = bool(hypothesis.text_fields) and hypothesis.text_fields == reference.text_fields
     same_file = same_field and Path(reference.source).resolve() == Path(hypothesis.source).resolve()
-    used = [*hypothesis.text_fields, *reference.text_fields]
+    used = [*hypothesis.text_fields[:1], *reference.text_fields[:1], "normalizedtext"]
     rival = rival_field(hypothesis.fields or [], used, hypothesis.texts) if used[0] in TEXT_FIELDS else None
     if rival or same_file:
         advice = f"If {rival!r} holds the other side, name" if rival else "Name"
@@ -236,13 +235,7 @@ def _by_speaker(reference: Transcripts, hypothesis: Transcripts) -> Pairs | None
     if not (reference.turns or hypothesis.turns):
         return None
     said, heard = _turns_by_recording(reference), _turns_by_recording(hypothesis)
-    ours, theirs = (speaker_keys(chain.from_iterable(side.values())) for side in (said, heard))
-    if not ours & theirs:
-        if len(ours) > 1 and len(theirs) > 1 and not (reference.channels and hypothesis.channels):
-            log.warning(
-                "%s names the speakers %s, and %s names %s, so their words are scored together.",
-                *(reference.source, _examples(sorted(ours)), hypothesis.source, _examples(sorted(theirs))),
-            )
+    if not _speakers_match(reference, hypothesis, list(chain(*said.values())), list(chain(*heard.values()))):
         return None
     rows: list[int | None] = [0]
     if "" not in said and "" not in heard:
@@ -252,37 +245,44 @@ def _by_speaker(reference: Transcripts, hypothesis: Transcripts) -> Pairs | None
             f"One of {reference.source} and {hypothesis.source} holds several recordings, and the other "
             "names none. Give a folder with a file for each recording."
         )
-    if ours - theirs and theirs - ours:
-        log.warning(
-            "Only %s has the speaker(s) %s, and only %s has %s. Give each person one name.",
-            *(
-                reference.source,
-                _examples(sorted(ours - theirs)),
-                hypothesis.source,
-                _examples(sorted(theirs - ours)),
-            ),
-        )
     pairs = Pairs([], [], [], speakers := [], fields=(fields := []))
     recordings = list(heard.values())
-    names: dict[str, str] = {}
     recording_fields = dict(zip(reference.ids or (), reference.fields or (), strict=False))
+    # A speaker is reported under the reference's first spelling of the name.
+    names = {speaker_key(x.speaker): x.speaker for x in reversed([*chain(*said.values(), *recordings)])}
     for (recording, turns), row in zip(said.items(), rows, strict=True):
-        sides: dict[str, tuple[list[Turn], list[Turn]]] = defaultdict(lambda: ([], []))
-        for side, parts in enumerate([turns, [] if row is None else recordings[row]]):
-            for turn in filter(lambda turn: turn.text.strip(), parts):
-                names.setdefault(key := speaker_key(turn.speaker), turn.speaker or "unnamed")
-                sides[key][side].append(turn)
-        for key, (reference_turns, hypothesis_turns) in sides.items():
+        ours, theirs = texts_by_speaker(turns), texts_by_speaker([] if row is None else recordings[row])
+        for key in ours | theirs:
             pairs.ids.append(as_id(f"{recording}-{names[key]}" if recording else names[key]))
-            pairs.references.append(join_turns(reference_turns))
-            pairs.hypotheses.append(join_turns(hypothesis_turns))
+            pairs.references.append(ours.get(key, ""))
+            pairs.hypotheses.append(theirs.get(key, ""))
             speakers.append(names[key])
             fields.append(
-                {**recording_fields.get(recording, {}), "recording": recording, "speaker": names[key]}
+                recording_fields.get(recording, {}) | {"recording": recording, "speaker": names[key]}
             )
             if row is None:
                 pairs.missing.append(pairs.ids[-1])
     return pairs if pairs.ids else None
+
+
+def _speakers_match(
+    reference: Transcripts, hypothesis: Transcripts, said: list[Turn], heard: list[Turn]
+) -> bool:
+    """Whether every word has a speaker, and the two sides have a speaker in common."""
+    ours, theirs = speaker_keys(said), speaker_keys(heard)
+    if ours & theirs and any(turn.text.strip() and not turn.speaker for turn in chain(said, heard)):
+        log.warning("Some words have no speaker, so all the speakers are scored together.")
+        return False
+    # Without a name in common, two stm files still pair by channel, and one speaker needs no name.
+    unimportant = min(len(ours), len(theirs)) < 2 or (reference.channels and hypothesis.channels)
+    if ours - theirs and theirs - ours and (ours & theirs or not unimportant):
+        log.warning(
+            "Only %s has the speaker(s) %s, and only %s has %s, so %s. Give each person one name.",
+            *(reference.source, _examples(sorted(ours - theirs)), hypothesis.source),
+            _examples(sorted(theirs - ours)),
+            "their words count as errors" if ours & theirs else "they are scored together",
+        )
+    return bool(ours & theirs)
 
 
 def _turns_by_recording(side: Transcripts) -> dict[str, list[Turn]]:

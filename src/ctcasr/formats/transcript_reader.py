@@ -28,9 +28,23 @@ from ctcasr.formats.records import (
 from ctcasr.formats.subtitle_reader import is_subtitles, is_webvtt, parse_cues
 from ctcasr.formats.textgrid_reader import TEXTGRID_START, parse_textgrid
 from ctcasr.formats.transcript_records import Role
-from ctcasr.formats.turns import Turn, find_labels, join_turns, label_of, speaker_keys, with_speakers
+from ctcasr.formats.turns import (
+    Turn,
+    find_labels,
+    join_turns,
+    label_of,
+    speaker_key,
+    speaker_keys,
+    with_speakers,
+)
 from ctcasr.formats.utterance_fields import record_texts
-from ctcasr.text.line_ids import SAMPLE_LINES, first_words_are_ids, looks_like_id, most
+from ctcasr.text.line_ids import (
+    SAMPLE_LINES,
+    first_words_are_ids,
+    looks_like_id,
+    most,
+    often_starts_sentences,
+)
 
 FORMATS = ("kaldi", "plain", "trn", "stm", "ctm", "json", "csv", "srt", "vtt", "textgrid")
 LARGEST_FILE = 500_000_000
@@ -150,10 +164,10 @@ def interpret(
         if speaker_keys(turns := labelled.turns[""]):
             texts, speakers = [turn.text for turn in turns], [turn.speaker for turn in turns]
             return replace(labelled, texts=texts, speakers=speakers)
-    keyed = first_words_are_ids(
-        lines, known_ids=other.ids or (), partner=other.texts if other.format == "lines" else ()
-    )
-    if not keyed and _names_its_recording(transcripts):
+    partner = other.texts if other.format == "lines" else ()
+    keyed = first_words_are_ids(lines, known_ids=_possible_ids(other), partner=partner)
+    is_kaldi_name = Path(transcripts.source).name == "text"
+    if not keyed and ((keyed is None and is_kaldi_name) or _names_its_recording(transcripts)):
         keyed = True
     elif keyed is None and not quiet:
         first = next(filter(str.strip, lines)).split()[0]
@@ -203,12 +217,18 @@ def _keyed(lines: Transcripts) -> Transcripts:
     return replace(lines, format="kaldi", texts=list(texts.values()), ids=list(texts))
 
 
+def _possible_ids(transcripts: Transcripts) -> list[str]:
+    """Another file may name the channels of a recording together, or by letter."""
+    recordings = {recording for recording, _ in transcripts.channels}
+    return [*(transcripts.ids or ()), *(name + side for name in recordings for side in ("", "-a", "-b"))]
+
+
 def _names_its_recording(lines: Transcripts) -> bool:
     """Whether a file's only line starts with the name of a recording beside it, and then has a sentence."""
     filled = list(islice(filter(str.strip, lines.texts), 2))
     words = filled[0].split(None, 3) if len(filled) == 1 else []
     path = Path(lines.source)
-    if len(words) < (2 if path.name == "text" else 3) or not path.is_file():
+    if len(words) < (2 if path.name == "text" else 3) or often_starts_sentences(words[0]):
         return False
     if not any(has_audio_suffix(file) and file_id(file) == words[0] for file in path.parent.glob("*")):
         return False
@@ -222,8 +242,9 @@ def _are_labelled(lines: Sequence[str], other: Transcripts) -> bool:
     """Whether the lines start as `Agent: text` does. Labels such as `utt1:` that never repeat are ids."""
     labels = [label_of(line) for line in islice(filter(str.strip, lines), SAMPLE_LINES)]
     firsts = [label.split()[0] for label in labels if label]
+    known = speaker_keys(chain.from_iterable(other.turns.values())) if firsts else set()
     are_ids = most(map(looks_like_id, firsts)) and len(set(firsts)) == len(firsts)
-    return bool(labels and labels[0]) and (not are_ids or bool(other.turns))
+    return bool(labels and labels[0]) and (not are_ids or speaker_key(labels[0]) in known)
 
 
 def _with_speakers(transcripts: Transcripts, other: Transcripts) -> Transcripts:

@@ -32,6 +32,15 @@ def join_turns(turns: Iterable[Turn]) -> str:
     return " ".join([turn.text for turn in turns if turn.text])
 
 
+def texts_by_speaker(turns: Iterable[Turn]) -> dict[str, str]:
+    """All that each speaker says, by the speaker's key."""
+    groups: dict[str, list[Turn]] = {}
+    for turn in turns:
+        if turn.text.strip():
+            groups.setdefault(speaker_key(turn.speaker), []).append(turn)
+    return {key: join_turns(group) for key, group in groups.items()}
+
+
 def label_of(text: str) -> str:
     """The name before a colon at the start of a text, or nothing."""
     match = _LABEL.match(text)

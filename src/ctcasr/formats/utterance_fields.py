@@ -88,13 +88,13 @@ def _from_samples(start: float, end: float, duration: float) -> tuple[float, flo
 
 
 def _lasts(path: Path, seconds: float) -> bool:
-    return bool((info := header_info(path)) and abs(info[1] - seconds) < _SAME_LENGTH)
+    return bool((info := header_info(path)) and abs(info.seconds - seconds) < _SAME_LENGTH)
 
 
 def _is_rounded_length(text: str | None, duration: float, path: Path) -> bool:
     """Whether a duration such as `3` is the file's length, rounded so coarsely that it could cut a word."""
     decimals = len(re.split("[.,]", text or "")[-1]) if re.search("[.,]", text or "") else 0
-    return decimals < 2 and bool((info := header_info(path)) and info[1] - duration < 10**-decimals)
+    return decimals < 2 and bool((info := header_info(path)) and info.seconds - duration < 10**-decimals)
 
 
 def channels(records: Records) -> list[int | None]:

@@ -57,6 +57,11 @@ def looks_like_id(word: str) -> bool:
     return bool(_ID_SIGN.search(word))
 
 
+def often_starts_sentences(word: str) -> bool:
+    """Whether a word is one such as `the` or `Well,`, which nobody chooses as an id."""
+    return bool(_COMMON_OPENER.fullmatch(word))
+
+
 def most(conditions: Iterable[object]) -> bool:
     """Whether more than half are true."""
     results = list(map(bool, conditions))
@@ -112,7 +117,7 @@ def _judge_together(rows: list[str], ours: list[str], theirs: list[str]) -> bool
         first.islower() and (row[len(first) :].isupper() or _STARTS_SENTENCE.match(row, len(first)))
         for row, first in zip(rows, ours, strict=True)
     )
-    ordinary = most(map(_COMMON_OPENER.fullmatch, ours))
+    ordinary = most(map(often_starts_sentences, ours))
     if reordered or same_stem or many or (sentence_follows and not (ordinary and len(rows) == 1)):
         return True
     return None if ours == theirs and len(shared) == len(ours) and not ordinary else False
