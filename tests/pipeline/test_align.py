@@ -224,6 +224,13 @@ def test_a_title_does_not_take_the_time_of_other_speech(tones):
     assert [text for _, text in cues(alignment)] == ["We came down."]
 
 
+def test_a_title_does_not_share_the_time_of_a_misheard_word(tones):
+    alignment = ctcasr.align(
+        tones.say(1.0, "qqo", "we came down", 1.0)[0], "A Test\nHello.\nWe came down.", tones
+    )
+    assert [text for _, text in cues(alignment)] == ["Hello.", "We came down."]
+
+
 def test_words_are_not_picked_out_of_unrelated_speech(tones):
     samples, _ = tones.say(" qqq zqz xqx qzq xxqq ".join(["we", "came", "down", "from", "the", "hills"]))
     assert cues(ctcasr.align(samples, "Jumpy foxes. We came down from the hills at last.", tones)) == []

@@ -163,19 +163,25 @@ def _likeness(words: Sequence[Word], speech: Sequence[Word]) -> float:
 def _spoken_part(run: _Run, words: Sequence[Word], ends: Sequence[bool]) -> range:
     """Which words of a run without a place can be the speech that was heard there.
 
-    They are all of them, or else those that finish the sentence before or begin the sentence after.
+    They are all of them, or only the first or last sentence if that is more like the speech. Of a run that is
+    too long for the speech, only the rest of a neighbour's sentence can be meant.
     """
-    choices = [range(run.first, run.last)]
-    breaks = [place for place in range(max(run.first, 1), run.last + 1) if ends[place - 1]]
-    if breaks and run.first > 0:
-        choices.append(range(run.first, breaks[0]))
-    if breaks and run.last < len(words):
-        choices.append(range(breaks[-1], run.last))
-    for choice in choices:
+
+    def can_be_spoken(choice: range) -> bool:
         part = words[choice.start : choice.stop]
-        if (_fits if len(part) <= _FEW_WORDS else _are_alike)(part, run.speech):
-            return choice
-    return range(0)
+        return (_fits if len(part) <= _FEW_WORDS else _are_alike)(part, run.speech)
+
+    whole = range(run.first, run.last)
+    choices = [whole] if can_be_spoken(whole) else []
+    if breaks := [place for place in whole[1:] if ends[place - 1]]:
+        is_short = bool(choices)
+        if is_short or (run.first > 0 and not ends[run.first - 1]):
+            choices += filter(can_be_spoken, [range(run.first, breaks[0])])
+        if is_short or not ends[run.last - 1]:
+            choices += filter(can_be_spoken, [range(breaks[-1], run.last)])
+    return max(
+        choices, key=lambda part: _likeness(words[part.start : part.stop], run.speech), default=range(0)
+    )
 
 
 def _estimated(words: list[Word], run: _Run, spoken: range) -> Iterator[Word]:

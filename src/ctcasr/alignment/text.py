@@ -24,7 +24,7 @@ _NARROW_PAGE, _WIDEST_PAGE = 48, 130
 def text_words(text: str) -> list[Word]:
     """The words of a text. A line without any word, such as a row of stars, only ends a paragraph."""
     lines = [line.rstrip() if _is_spoken(line) else "" for line in text.splitlines()]
-    wrapped = _wrapped_lines(lines)
+    wrapped = _wrapped_lines([unicodedata.normalize("NFC", line) for line in lines])
     words: list[Word] = []
     held: list[str] = []
     for number, (line, following) in enumerate(pairwise([*lines, ""])):

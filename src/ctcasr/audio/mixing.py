@@ -34,7 +34,10 @@ def mix(
             yield np.ascontiguousarray(block[:, 0])
             continue
         gains = balance.gains(block.T) if channels > 2 else np.ones(channels, np.float32)
-        mono = block @ (gains / channels)
+        # A matrix product would start BLAS's own threads, whatever number the user chose.
+        mono = np.zeros(len(block), np.float32)
+        for samples, gain in zip(block.T, gains / channels, strict=True):
+            mono += samples * gain
         step = len(block) // _POWER_SAMPLES | 1
         powers = np.square(block[::step] * gains).sum(axis=0)
         if np.square(mono[::step]).sum() < _CANCELLED * powers.sum() / channels**2:
