@@ -1,6 +1,6 @@
 """Time the CTC scoring of N-best lists against one batched `ctc_loss` call for each list, on one thread.
 
-python benchmarks/rescoring.py LISTS CORPUS [--model blstm] [--every 3]
+python benchmarks/rescoring.py LISTS CORPUS [--model blstm-fast] [--every 3]
 """
 
 import argparse
@@ -12,7 +12,7 @@ import torch
 
 from ctcasr import Recognizer
 from ctcasr.formats.corpus import read_corpus
-from ctcasr.formats.nbest.read import read_nbest
+from ctcasr.formats.nbest_reader import read_nbest
 from ctcasr.rescoring.spelling import Speller
 
 
@@ -30,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("lists", type=Path)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--model", default="blstm")
+    parser.add_argument("--model", default="blstm-fast", help="one that writes plain text")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth list")
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -39,13 +39,13 @@ def main() -> None:
     recognizer = Recognizer(options.model, greedy=True)
     frames = list(recognizer.map_log_probs(lambda part, found: found, [audio[nbest.id] for nbest in lists]))
     alphabet = recognizer.model.alphabet
-    Speller(alphabet).ctc_scores(["warm up"], frames[0])
+    Speller(alphabet).scorer(frames[0])(["warm up"])
 
     speller, ours, theirs, gap = Speller(alphabet), 0.0, 0.0, 0.0
     for nbest, log_probs in zip(lists, frames, strict=True):
         texts = [entry.text for entry in nbest.entries]
         start = time.process_time()
-        scores = speller.ctc_scores(texts, log_probs)
+        scores = speller.scorer(log_probs)(texts)
         ours += time.process_time() - start
         sequences = speller.spell(texts, log_probs)
         theirs += torch_scores(log_probs, sequences, alphabet.blank)[1]

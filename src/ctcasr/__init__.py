@@ -18,7 +18,7 @@ _HOMES = {
     "score_report": "api.score",
     "rescore": "api.rescore",
     "evaluate": "api.evaluate",
-    "plot_labels": "api.plot",
+    "plot_labels": "api.evaluate",
     "compare": "scoring.comparison",
     "build_lm": "api.lm",
     "train_lm": "api.lm",

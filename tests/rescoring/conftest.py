@@ -30,6 +30,7 @@ class ToneModel:
         self.calls += 1
         frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
         logits = np.abs(np.fft.rfft(frames))[:, 10::3][:, : len(LABELS)] * 30 / (FRAME / 2)
+        logits[~frames.any(axis=1), 0] = 15  # Silence is a blank.
         return (logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).astype(np.float32)
 
 

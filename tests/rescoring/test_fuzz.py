@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ctcasr.api.rescorer import Rescorer
+from ctcasr.api.rescore import make_rescorer
 from ctcasr.core.errors import CtcasrError
 from ctcasr.formats.nbest_audio import named_or_beside
 
@@ -41,14 +41,14 @@ def test_damaged_lists(tmp_path, name, model, lm):
     chance, layout, ranked = random.Random(name), FILES["LAYOUTS"][name], 0
     frames = model.log_probs(np.random.default_rng(0).normal(size=16000))
     clean = FILES["read"](FILES["written"](tmp_path, layout))
-    rescorer = Rescorer(name, clean.lists, model, lm, add_own=True)
+    rescorer, _ = make_rescorer(name, clean.lists, model, lm, add_own=True)
     for _ in range(int(os.environ.get("CTCASR_FUZZ_ROUNDS", 60))):
         file = chance.choice(list(layout))
         path = FILES["written"](tmp_path, layout | {file: damaged(layout[file], chance)})
         try:
             lists = FILES["read"](path).lists
             for nbest in lists:
-                table = rescorer.table(nbest, frames[: chance.choice([0, 3, 50])])
+                table = rescorer.score(nbest, frames[: chance.choice([0, 3, 50])])
                 assert all(map(math.isfinite, table.totals(rescorer.weights)))
             ranked += 1
             named_or_beside(lists, path, None, subset=True)

@@ -11,7 +11,8 @@ import soundfile
 import ctcasr
 from ctcasr import CtcasrError
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.formats.nbest.own import render_nbest
+from ctcasr.formats.nbest_native import render_nbest
+from ctcasr.models.spec import NAMED_MODELS
 from ctcasr.rescoring.spelling import Speller
 from ctcasr.rescoring.weights import parse_weights
 
@@ -37,7 +38,7 @@ def test_the_audio_overrules_a_wrong_first_best_and_the_text_is_printed_unchange
     }
     audio = corpus(["it cost twelve dollars", "we ran to the cafe"])
     result = ctcasr.rescore(lists, audio, model=model, lm=lm)
-    assert result.texts == {"u0": "It cost $12.", "u1": "[noise] WE RAN TO THE CAFÉ!"}
+    assert result.texts == {"u0": "It cost $12.", "u1": "WE RAN TO THE CAFÉ!"}
     best = result.ranked("u0")[0]
     assert (best.rank, best.scores["words"], best.scores["ctc"]) == (2, 4, pytest.approx(0, abs=0.01))
     assert best.scores["lm"] == pytest.approx(np.log(10) * load(lm).score("it cost twelve dollars"))
@@ -90,7 +91,7 @@ def test_without_audio_the_lm_decides_and_it_is_said(lm, notes):
     Path("n.txt").write_text("u -1.0 we have to cats\nu -1.1 we have two cats\n")
     assert ctcasr.rescore("n.txt", model="never loaded", lm=lm).texts == {"u": "we have two cats"}
     assert "language model alone" in notes.text
-    with pytest.raises(CtcasrError, match="--add-own needs the recordings"):
+    with pytest.raises(CtcasrError, match="`add_own` needs the recordings"):
         ctcasr.rescore("n.txt", lm=lm, add_own=True)
     with pytest.raises(CtcasrError, match="no ctc score"):
         ctcasr.rescore("n.txt", lm=lm, weights="ctc=1")
@@ -110,7 +111,7 @@ def test_named_audio_is_found_after_a_move_and_missed_after_deletion(say, model,
 def test_a_corpus_that_lacks_a_recording_is_an_error_unless_it_is_a_subset(corpus, model, lm, notes):
     audio = corpus(["cat", "dog"])
     lists = {f"u{n}": [("cat", -1.0), ("dog", -1.0)] for n in range(3)}
-    with pytest.raises(CtcasrError, match="1 of 3 lists have no audio .* 'u2'.*--subset"):
+    with pytest.raises(CtcasrError, match="1 of 3 lists have no audio .* 'u2'.*subset"):
         ctcasr.rescore(lists, audio, model=model, lm=lm)
     assert ctcasr.rescore(lists, audio, model=model, lm=lm, subset=True).texts == {"u0": "cat", "u1": "dog"}
     lists |= {"u3": lists["u0"], "u4": lists["u0"]}
@@ -191,6 +192,40 @@ def test_first_best_and_oracle_of_real_lists(shared_data):
     report = ctcasr.rescore(folder, lm=None, ref=folder / "ref.text", tune=False, normalize="none").report
     assert (report.words, round(report.oracle * report.words)) == (50948, 6632)
     assert report.first_best == pytest.approx(0.1676, abs=1e-4)
+
+
+def test_tuned_weights_do_not_outlive_their_lm(lm, notes):
+    lists, references = misleading_lists(40)
+    shutil.copy(lm, "my.arpa")
+    tuned = ctcasr.rescore(lists, lm="my.arpa", ref=references, save=True).weights
+    shutil.copy(lm, "my.arpa")
+    assert ctcasr.rescore(lists, lm="my.arpa").weights == tuned
+    ctcasr.build_lm([["the door is open"]], "my.arpa")
+    assert ctcasr.rescore(lists, lm="my.arpa").weights["external"] == 1 != tuned["external"]
+    assert "my.arpa has changed" in notes.text
+
+
+def test_a_loaded_model_has_the_weights_of_its_name(corpus, model, lm, monkeypatch):
+    monkeypatch.setattr("ctcasr.api.recognizer.load_model", lambda *arguments, **options: model)
+    lists, audio = {"u0": [("cat", -1.0)]}, corpus(["cat"])
+    small = ctcasr.rescore(lists, audio, model=model, lm=lm).weights
+    model.spec = NAMED_MODELS["parakeet"]
+    by_name, loaded = (
+        ctcasr.rescore(lists, audio, model=each, lm=lm).weights for each in ("parakeet", model)
+    )
+    assert by_name == loaded != small
+
+
+def test_the_output_replaces_no_input(corpus, model, lm):
+    audio = corpus(["cat"])
+    Path("n.txt").write_text("u0 -1.0 dog\nu0 -2.0 cat\n")
+    shutil.copy(lm, "my.arpa")
+    for output in ("n.txt", audio / "text", "my.arpa"):
+        with pytest.raises(CtcasrError, match="one of the inputs"):
+            ctcasr.rescore("n.txt", audio, model=model, lm="my.arpa", output=output)
+    assert model.calls == 0
+    ctcasr.rescore("n.txt", audio, model=model, lm=lm, output="best.txt")
+    assert Path("best.txt").read_text() == "u0 cat\n"
 
 
 def test_weights_as_people_type_them():

@@ -1,38 +1,41 @@
-"""`ctcasr.evaluate`: the paper's table for one model and corpus, from one run of the network."""
+"""`ctcasr.evaluate` and `ctcasr.plot_labels`: the paper's table and picture, for one model."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Unpack
 
 import numpy as np
 
 from ctcasr.api import tuned
-from ctcasr.api.decoder import Decoder
-from ctcasr.api.recognizer import Recognizer
-from ctcasr.api.rescorer import Rescorer
+from ctcasr.api.recognizer import Recognizer, as_model
+from ctcasr.api.rescore import make_rescorer
 from ctcasr.api.score import score
+from ctcasr.audio.copies import find_copies
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.nbest import NBest
+from ctcasr.core.outputs import check_output, guarding_inputs, note_input
 from ctcasr.core.types import AcousticModel, Utterance
+from ctcasr.formats import label_plot
 from ctcasr.formats.corpus import read_corpus
-from ctcasr.formats.nbest.read import read_nbest
+from ctcasr.formats.nbest_reader import read_nbest
 from ctcasr.lm.load import bundled_lm, load_lm
 from ctcasr.lm.model import NgramModel
-from ctcasr.pipeline.emissions import Emissions, emissions_job
-from ctcasr.pipeline.sources import Source
-from ctcasr.pipeline.workers import run
+from ctcasr.pipeline.evaluation import Method, run_methods, search_weights, table_searches
+from ctcasr.pipeline.sources import Audio, as_source
+from ctcasr.rescoring.rescorer import Rescorer, require_short
 from ctcasr.scoring.options import ScoreOptions
 from ctcasr.scoring.result import Score
 from ctcasr.search import tuning
+from ctcasr.search.ctc import CtcSearch
+from ctcasr.search.options import DecodeOverrides
 
-type Corpus = str | PathLike[str] | Sequence[Utterance]
-type Method = Callable[[Utterance, np.ndarray], str]
+type File = str | PathLike[str]
+type Corpus = File | Sequence[Utterance]
 
 EXTERNAL = "external system"
-_ORDERS = {1: "unigram", 2: "bigram", 3: "trigram"}
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,7 @@ class Evaluation:
     seconds: float
 
 
-class _Decoded(NamedTuple):
-    duration: float
-    texts: dict[str, str]
-    search_seconds: dict[str, float]
-
-
+@guarding_inputs()
 def evaluate(
     corpus: Corpus,
     *,
@@ -63,72 +61,97 @@ def evaluate(
     lm: str | Path | NgramModel | None = None,
     tune: Corpus | None = None,
     save: bool = False,
-    nbest: str | PathLike[str] | None = None,
+    nbest: File | None = None,
     normalize: str = "basic",
+    plot: File | None = None,
     threads: int | None = None,
     encoding: str = "utf-8",
     run_commands: bool = False,
-    **options: Any,
+    **options: Unpack[DecodeOverrides],
 ) -> Evaluation:
     """Score a model with no LM, with the LM's words alone, and with each order of the LM.
 
     `lm` is by default the bundled trigram. `tune` is another corpus, on which each row's weights are chosen;
     `save` keeps the last row's for `transcribe`. `nbest` holds another system's lists for the corpus.
-    A model with a second head gets a last row for that head's search with the LM.
-    `options` are those of `ctcasr.Decoder`.
+    A model with a second head gets a last row for that head's search with the LM. `plot` is a file for
+    `plot_labels` of the first recording; with it, a corpus without transcripts gives no rows.
     """
     ScoreOptions(normalize)
-    utterances = _transcribed(corpus, encoding, run_commands)
-    others = [] if tune is None else _transcribed(tune, encoding, run_commands)
-    if shared := set(map(Utterance.place, utterances)) & set(map(Utterance.place, others)):
-        raise CtcasrError(f"{len(shared)} recording(s) are in both corpora. Tune on speech of its own.")
+    everything = _read(corpus, encoding, run_commands)
+    if plot is not None and everything and all(part.text is None for part in everything):
+        plot_labels(everything[0], plot, model)
+        return Evaluation({}, 0, 0.0)
+    utterances = _transcribed(everything, corpus)
+    others = [] if tune is None else _transcribed(_read(tune, encoding, run_commands), tune)
+    if others and (copies := sum(find_copies(others, utterances))):
+        raise CtcasrError(f"{copies} recording(s) are in both corpora. Give `tune` speech of its own.")
     lists = None if nbest is None else _lists(Path(nbest), utterances, encoding)
 
     ngrams = lm if isinstance(lm, NgramModel) else load_lm(lm or bundled_lm(), encoding)
     if not isinstance(ngrams, NgramModel):
         raise CtcasrError(f"{lm} is a KenLM binary, which hides its lower orders. Give the ARPA file.")
     recognizer = Recognizer(model, ngrams, threads=threads, **options)
-    decoders = _decoders(recognizer.decoder, ngrams)
+    loaded = recognizer.model
+    if plot is not None:
+        plot_labels(everything[0], plot, loaded)
+    searches = table_searches(recognizer.decoder, ngrams)
     if others:
-        decoders = _tuned(decoders, recognizer, others, normalize)
-    weights = {name: _weights(decoder) for name, decoder in decoders.items()}
+        searches = _tuned(searches, recognizer, others, normalize)
+    weights = {name: search_weights(search) for name, search in searches.items()}
     if others and save:
-        tuned.remember(tuned.decoding_key(model, ngrams), [*weights.values()][-1])
-    methods = {name: _decoding(decoder) for name, decoder in decoders.items()}
+        tuned.decoding_setting(loaded, ngrams).remember([*weights.values()][-1])
+    methods = {name: _decoding(search) for name, search in searches.items()}
     if lists:
         format, by_id = lists
         methods[EXTERNAL] = lambda part, frames: by_id[part.id].entries[0].text
         for name, add_own in [("combination", False), ("combination + own", True)]:
-            rescorer = Rescorer(
-                format, list(by_id.values()), model, ngrams, add_own=add_own, loaded=recognizer.model
-            )
-            rescorer.override(tuned.recall(rescorer.key))
+            rescorer, setting = make_rescorer(format, list(by_id.values()), loaded, ngrams, add_own=add_own)
+            rescorer.override(setting.recall())
             methods[name], weights[name] = _rescoring(rescorer, by_id), rescorer.weights
 
-    decoded, speeds = _run(methods, recognizer, utterances)
-    said, vocabulary = [part.text or "" for part in utterances], ngrams.vocabulary
+    def scored(texts: list[str]) -> Score:
+        said = [part.text or "" for part in utterances]
+        return score(said, texts, lexicon=ngrams.vocabulary, normalize=normalize)
+
+    outcomes, seconds = run_methods(methods, loaded, utterances, recognizer.threads)
     rows = {
-        name: Row(
-            score(said, [each.texts[name] for each in decoded], lexicon=vocabulary, normalize=normalize),
-            None if name == EXTERNAL else speeds[name],
-            weights.get(name, {}),
-        )
-        for name in methods
+        name: Row(scored(texts), None if name == EXTERNAL else speed, weights.get(name, {}))
+        for name, (texts, speed) in outcomes.items()
     }
-    if head := getattr(recognizer.model, "head", None):
+    if head := getattr(loaded, "head", None):
         start = time.perf_counter()
-        heard = [transcript.text for transcript in recognizer.transcribe_all(utterances)]
-        speed = sum(each.duration for each in decoded) / (time.perf_counter() - start)
-        name = "transducer" if head == "transducer" else "joint"
-        rows[name] = Row(score(said, heard, lexicon=vocabulary, normalize=normalize), speed, {})
-    return Evaluation(rows, len(utterances), sum(each.duration for each in decoded))
+        texts = [transcript.text for transcript in recognizer.transcribe_all(utterances)]
+        speed = seconds / (time.perf_counter() - start)
+        rows["transducer" if head == "transducer" else "joint"] = Row(scored(texts), speed, {})
+    return Evaluation(rows, len(utterances), seconds)
 
 
-def _transcribed(corpus: Corpus, encoding: str, run_commands: bool) -> list[Utterance]:
+@guarding_inputs()
+def plot_labels(audio: Audio, path: File, model: str | Path | AcousticModel = "blstm") -> None:
+    """Draw the label probabilities of a recording's first ten seconds into a PNG, SVG or PDF file."""
+    label_plot.require_picture_name(Path(path))
+    model = as_model(model)
+    source, most = as_source(audio, model.sample_rate), label_plot.LONGEST * model.sample_rate
+    note_input(source.utterance.audio)
+    check_output(Path(path), overwrite=True)
+    samples = np.zeros(0, np.float32)
+    for block in source.blocks(model.sample_rate):
+        if len(samples := np.append(samples, block)) > most:
+            log.info("The plot shows the first %d seconds of %s.", label_plot.LONGEST, source.utterance.id)
+            break
+    if not len(samples):
+        raise CtcasrError(f"{source.utterance.id} holds no sound to draw. Choose another recording.")
+    label_plot.draw_plot(samples[:most], model, Path(path))
+
+
+def _read(corpus: Corpus, encoding: str, run_commands: bool) -> list[Utterance]:
     if isinstance(corpus, str | PathLike):
-        name, parts = str(corpus), read_corpus(Path(corpus), encoding, run_commands=run_commands)
-    else:
-        name, parts = "The corpus", list(corpus)
+        return read_corpus(Path(corpus), encoding, run_commands=run_commands)
+    return list(corpus)
+
+
+def _transcribed(parts: list[Utterance], corpus: Corpus) -> list[Utterance]:
+    name = str(corpus) if isinstance(corpus, str | PathLike) else "The corpus"
     kept = [part for part in parts if part.text is not None]
     if not kept:
         raise CtcasrError(f"{name} has no transcripts. Give a folder with a 'text' file of 'id words' lines.")
@@ -143,68 +166,26 @@ def _lists(path: Path, utterances: list[Utterance], encoding: str) -> tuple[str,
     by_id = {nbest.id: nbest for nbest in source.lists}
     if missing := [name for name in ids if name not in by_id]:
         raise CtcasrError(f"{path} has no list for {len(missing)} utterance(s), such as {missing[0]!r}.")
-    return source.format, {name: by_id[name] for name in ids}
-
-
-def _decoders(full: Decoder, lm: NgramModel) -> dict[str, Decoder]:
-    """The rows of the table. The last is the search that `transcribe` runs with this LM."""
-    alphabet, options = full.alphabet, vars(full.options)
-    rows = {
-        "no LM": Decoder(alphabet, greedy=True),
-        "lexicon": Decoder(alphabet, lexicon=lm.vocabulary, **options).with_options(word_bonus=0.0),
-    }
-    for order in range(1, lm.order + 1):
-        lower = Decoder(alphabet, lm=lm.truncated(order), **options) if order < lm.order else None
-        rows[_ORDERS.get(order, f"{order}-gram")] = lower or full
-    return rows
-
-
-def _weights(decoder: Decoder) -> dict[str, float]:
-    names = list(tuning.WEIGHTS) if decoder.lm else ["word_bonus"]
-    return {} if decoder.options.greedy else {name: getattr(decoder.options, name) for name in names}
+    by_id = {name: by_id[name] for name in ids}
+    require_short(list(by_id.values()))
+    return source.format, by_id
 
 
 def _tuned(
-    decoders: dict[str, Decoder], recognizer: Recognizer, utterances: list[Utterance], normalize: str
-) -> dict[str, Decoder]:
+    searches: dict[str, CtcSearch], recognizer: Recognizer, utterances: list[Utterance], normalize: str
+) -> dict[str, CtcSearch]:
     frames = list(recognizer.map_log_probs(lambda part, log_probs: log_probs, utterances))
     said = [part.text or "" for part in utterances]
 
     def errors(texts: list[str]) -> int:
         return score(said, texts, normalize=normalize).counts.errors
 
-    return {name: each.with_options(**tuning.tune(each, frames, errors)) for name, each in decoders.items()}
+    return {name: each.with_options(**tuning.tune(each, frames, errors)) for name, each in searches.items()}
 
 
-def _decoding(decoder: Decoder) -> Method:
-    return lambda part, frames: decoder.decode(frames).text
+def _decoding(search: CtcSearch) -> Method:
+    return lambda part, frames: search.decode(frames).text
 
 
 def _rescoring(rescorer: Rescorer, lists: dict[str, NBest]) -> Method:
-    return lambda part, frames: rescorer.table(lists[part.id], frames).best(rescorer.weights)
-
-
-def _run(
-    methods: dict[str, Method], recognizer: Recognizer, utterances: list[Utterance]
-) -> tuple[list[_Decoded], dict[str, float]]:
-    """Each utterance's frames go through every method, and are then dropped."""
-
-    def decode(part: Utterance, emissions: Emissions) -> _Decoded:
-        result = _Decoded(emissions.duration, {}, {})
-        for name, method in methods.items():
-            before = time.thread_time()
-            result.texts[name] = method(part, emissions.log_probs)
-            result.search_seconds[name] = time.thread_time() - before
-        return result
-
-    labels = len(recognizer.model.alphabet)
-    for method in methods.values():  # loads the compiled kernels, which is no part of a search's time
-        method(utterances[0], np.full((1, labels), -np.log(labels), np.float32))
-    start, threads = time.perf_counter(), min(recognizer.threads, len(utterances))
-    decoded = list(
-        run(emissions_job(recognizer.model, decode), list(map(Source, utterances)), recognizer.threads)
-    )
-    searches = {name: sum(each.search_seconds[name] for each in decoded) / threads for name in methods}
-    network = max(time.perf_counter() - start - sum(searches.values()), 1e-6)
-    seconds = sum(each.duration for each in decoded)
-    return decoded, {name: seconds / (network + search) for name, search in searches.items()}
+    return lambda part, frames: rescorer.score(lists[part.id], frames).best(rescorer.weights)

@@ -7,7 +7,7 @@ from itertools import chain
 from os import PathLike
 from pathlib import Path
 
-from ctcasr.api.heads import load_any_lm
+from ctcasr.api.search import load_any_lm
 from ctcasr.core.compressed import asks_for_compression, compressing
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import write_text

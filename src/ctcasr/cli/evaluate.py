@@ -57,17 +57,9 @@ def evaluate(
       ctcasr evaluate clip.wav --plot labels.png
     """
     from ctcasr.api.evaluate import evaluate
-    from ctcasr.formats.corpus import read_corpus
 
     if lm and lm.lower() == "none":
         raise CtcasrError("The table compares searches with and without an LM. Name one, or leave out --lm.")
-    if plot:
-        from ctcasr.api.plot import plot_labels
-
-        utterances = read_corpus(corpus, encoding, run_commands=run_commands)
-        plot_labels(utterances[0], plot, model)
-        if all(part.text is None for part in utterances):
-            return
     options: dict[str, Any] = {"beam": beam, "lm_weight": lm_weight, "word_bonus": word_bonus}
     result = evaluate(
         corpus,
@@ -77,11 +69,14 @@ def evaluate(
         save=True,
         nbest=nbest,
         normalize=normalize,
+        plot=plot,
         threads=threads,
         encoding=encoding,
         run_commands=run_commands,
         **{name: value for name, value in options.items() if value is not None},
     )
+    if not result.rows:
+        return
     if as_json:
         rows = {name: _fields(row) for name, row in result.rows.items()}
         about = {"model": model, "normalize": normalize, "utterances": result.utterances}

@@ -1,6 +1,5 @@
 """`ctcasr rescore`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ctcasr.cli import recognition as shared
-from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.errors import log
 
 if TYPE_CHECKING:
     from ctcasr.rescoring.result import Rescored
@@ -76,10 +75,7 @@ def rescore(
       ctcasr rescore exp/decode_test --audio data/test --add-own -o test.txt
     """
     from ctcasr.api.rescore import rescore
-    from ctcasr.core.files import write_text
 
-    if output:
-        _protect_inputs(output, nbest, [audio, ref, lm], [model, neural_lm])
     result = rescore(
         nbest,
         None if audio.lower() == "none" else audio,
@@ -95,41 +91,16 @@ def rescore(
         subset=subset,
         format=format,
         list_size=list_size,
+        output=output,
+        as_json=as_json,
         threads=threads,
         encoding=encoding,
         run_commands=run_commands,
     )
-    lines = [
-        _json(result, id, text) if as_json else f"{id} {text}".rstrip() for id, text in result.texts.items()
-    ]
-    if output:
-        write_text(output, "\n".join(lines) + "\n")
-    else:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
+    if not output:
+        sys.stdout.write(result.format(as_json))
         sys.stdout.flush()
     _report(result)
-
-
-def _protect_inputs(
-    output: Path, nbest: Path, others: list[str | Path | None], models: list[str | None]
-) -> None:
-    from ctcasr.api.tuned import FILE
-    from ctcasr.core.outputs import refuse_to_overwrite
-    from ctcasr.formats.corpus import corpus_files
-    from ctcasr.formats.corpus_folder import AUDIO_SUFFIX
-    from ctcasr.formats.nbest.read import nbest_files
-
-    if output.is_dir() or AUDIO_SUFFIX.fullmatch(output.suffix):
-        raise CtcasrError(f"{output} is no place for text. Give -o the name of a text file.")
-    if output.exists():
-        files = [file for path in filter(None, others) for file in corpus_files(Path(path))]
-        files += [file for name in filter(None, models) for file in Path(name).glob("*")]
-        refuse_to_overwrite([output], [FILE, *nbest_files(nbest), *files])
-
-
-def _json(result: Rescored, id: str, text: str) -> str:
-    entries = [entry._asdict() for entry in result.ranked(id)]
-    return json.dumps({"id": id, "text": text, "entries": entries}, ensure_ascii=False)
 
 
 def _report(result: Rescored) -> None:

@@ -3,7 +3,7 @@
 Two systems seldom go wrong at the same place, so the best text often has stretches from both.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,36 +11,46 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from ctcasr.rescoring.tables import Table, TextScorer
+from ctcasr.rescoring.scores import ScoredList, TextScorer
+from ctcasr.text.normalize import plain_texts
+from ctcasr.text.written import has_punctuation
 
-_SOURCES = 10
-"""The best entries of the list that lend their stretches."""
+_DONORS = 10
+"""How many of the list's best entries offer their stretches too."""
 _MOST_PATCHES = 200
 
 
 class Patch(NamedTuple):
+    """New tokens for the stretch `start:end` of a text."""
+
     start: int
     end: int
     tokens: tuple[str, ...]
 
 
 def with_own(
-    table: Table, own: Sequence[str], score_texts: TextScorer, weights: Mapping[str, float]
-) -> Table:
-    """Try each stretch in which another text differs from the list's best, then the helpful ones together."""
-    order = np.argsort(-table.totals(weights), kind="stable")
-    base = table.texts[order[0]].split()
-    if table.texts[order[0]].isupper() or table.texts[order[0]].islower():
-        own = [text.upper() if table.texts[order[0]].isupper() else text.lower() for text in own]
-    pool = _Pool(table, score_texts)
-    sources = [*own, *(table.texts[at] for at in order[1:_SOURCES])]
-    patches = list(dict.fromkeys(patch for text in sources for patch in pool.patches(base, text.split())))
+    scored: ScoredList,
+    own: Sequence[str],
+    score_texts: TextScorer,
+    spoken: Callable[[str], list[str]],
+    weights: Mapping[str, float],
+) -> ScoredList:
+    """Try each stretch in which another text differs from the list's best, then the helpful ones together.
+
+    `spoken` gives the words of a text as they are said.
+    """
+    order = np.argsort(-scored.totals(weights), kind="sscored")
+    base = scored.texts[order[0]].split()
+    own = _in_style_of(scored.texts, own, spoken)
+    pool = _Pool(scored, score_texts, spoken)
+    donors = [*own, *(scored.texts[at] for at in order[1:_DONORS])]
+    patches = list(dict.fromkeys(patch for text in donors for patch in pool.patches(base, text.split())))
     patches = patches[:_MOST_PATCHES]
     places = pool.add([_patched(base, [patch]) for patch in patches])
-    totals = pool.table.totals(weights)
+    totals = pool.scored.totals(weights)
     chosen: list[Patch] = []
     together = []
-    for at in np.argsort(-totals[places], kind="stable"):
+    for at in np.argsort(-totals[places], kind="sscored"):
         patch = patches[at]
         if totals[places[at]] > totals[order[0]] and all(
             patch.start > c.end or patch.end < c.start for c in chosen
@@ -48,16 +58,18 @@ def with_own(
             chosen.append(patch)
             together.append(_patched(base, chosen))
     pool.add([*together, *own])
-    return pool.table
+    return pool.scored
 
 
 class _Pool:
-    """A growing table. Texts that are spoken alike count as one, and keep the list's own writing."""
+    """A growing list. Texts that are spoken alike count as one, and keep the list's own writing."""
 
-    def __init__(self, table: Table, score_texts: TextScorer) -> None:
-        self.table = replace(table, scores=table.scores | {"edits": np.zeros(table.listed)})
-        self._score_texts = score_texts
-        self._listed = list(map(self._spoken, table.texts))
+    def __init__(
+        self, scored: ScoredList, score_texts: TextScorer, spoken: Callable[[str], list[str]]
+    ) -> None:
+        self.scored = replace(scored, scores=scored.scores | {"edits": np.zeros(scored.listed)})
+        self._score_texts, self._words = score_texts, spoken
+        self._listed = list(map(self._spoken, scored.texts))
         self._places = {words: at for at, words in reversed(list(enumerate(self._listed)))}
 
     def patches(self, base: list[str], other: list[str]) -> list[Patch]:
@@ -70,27 +82,26 @@ class _Pool:
         return patches
 
     def add(self, texts: list[str]) -> list[int]:
-        """Score the texts that are new, and return the place of each text in the table."""
+        """Score the texts that are new, and return the place of each text in the list."""
         places = []
         new: dict[tuple[str, ...], str] = {}
         for text in texts:
             if (words := self._spoken(text)) not in self._places:
-                self._places[words] = len(self.table.texts) + len(new)
+                self._places[words] = len(self.scored.texts) + len(new)
                 new[words] = text
             places.append(self._places[words])
         if new:
             # The external system never scored these. Each borrows the scores of the nearest entry.
             edits = cdist(list(new), self._listed, scorer=Levenshtein.distance)
-            borrowed = {name: column[edits.argmin(axis=1)] for name, column in self.table.scores.items()}
+            borrowed = {name: column[edits.argmin(axis=1)] for name, column in self.scored.scores.items()}
             texts = list(new.values())
-            self.table = self.table.extended(
+            self.scored = self.scored.extended(
                 texts, borrowed | self._score_texts(texts) | {"edits": edits.min(axis=1)}
             )
         return places
 
     def _spoken(self, text: str) -> tuple[str, ...]:
-        assert self._score_texts.speller
-        return tuple(map(str.lower, self._score_texts.speller.words(text)))
+        return tuple(map(str.lower, self._words(text)))
 
 
 def _patched(base: list[str], patches: list[Patch]) -> str:
@@ -98,3 +109,14 @@ def _patched(base: list[str], patches: list[Patch]) -> str:
     for start, end, new in sorted(patches, reverse=True):
         tokens[start:end] = new
     return " ".join(tokens)
+
+
+def _in_style_of(entries: list[str], texts: Sequence[str], spoken: Callable[[str], list[str]]) -> list[str]:
+    """Texts without the capitals, punctuation and digits that a list's entries do without."""
+    listed = " ".join(entries)
+    if not listed.isupper() and not listed.islower():
+        return list(texts)
+    if not has_punctuation(entries):
+        has_digits = any(map(str.isdigit, listed))
+        texts = plain_texts(texts) if has_digits else [" ".join(spoken(text)) for text in texts]
+    return list(map(str.upper if listed.isupper() else str.lower, texts))
