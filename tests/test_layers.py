@@ -22,8 +22,9 @@ MAY_IMPORT = {
     "pipeline": {"core", "audio", "formats", "lm", "search", "rescoring"},
     "alignment": {"core", "formats", "search", "pipeline"},
     "training": MIDDLE | {"torch"},
-    "api": MIDDLE | {"pipeline", "alignment", "training"},
-    "cli": MIDDLE | {"pipeline", "alignment", "training", "api"},
+    "api": MIDDLE | {"pipeline", "alignment", "training", "server"},
+    "server": MIDDLE | {"pipeline", "api"},
+    "cli": MIDDLE | {"pipeline", "alignment", "training", "api", "server"},
 }
 
 

@@ -70,6 +70,32 @@ class Tones:
         return " ".join("".join(rng.sample(LETTERS[1:], rng.randint(1, 7))) for _ in range(count))
 
 
+class WrittenTones(Tones):
+    """Like a real model of written text, it starts its input with a capital and ends it with a full stop.
+
+    The only true end of a sentence is after the word `stop`.
+    """
+
+    alphabet = Alphabet(("", *LETTERS, *string.ascii_uppercase, ". "), 0)
+
+    def log_probs(self, samples):
+        best = super().log_probs(samples).argmax(axis=1)
+        starts = np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0))
+        text = "".join(LETTERS[label - 1] for label in best[starts])
+        for at, start in enumerate(starts):
+            run = slice(start, start + (np.append(best[start:], 0) != best[start]).argmax())
+            if text[at] != " " and (not text[:at].strip() or text[:at].endswith("stop ")):
+                best[run] += 26
+            elif text[at] == " " and text[:at] and (text[:at].endswith("stop") or at == len(text) - 1):
+                best[run] = 54
+        return np.log(np.where(np.arange(55) == best[:, None], 1 - 54e-5, 1e-5), dtype=np.float32)
+
+
+@pytest.fixture
+def written_tones():
+    return WrittenTones()
+
+
 @pytest.fixture
 def tones():
     return Tones()
@@ -107,6 +133,13 @@ def run(start):
 if __name__ == "__main__":
     import ctcasr.api.recognizer
     from ctcasr.cli.main import main
+    from ctcasr.core.types import Frames
+    from ctcasr.models.model import Model
+    from ctcasr.models.spec import ModelSpec
 
-    ctcasr.api.recognizer.load_model = lambda name: Tones()
+    def load_tones(name, device=None):
+        spec = ModelSpec("tones", "tones", "1", languages=("en",), search=Tones.decoding)
+        return Model(spec, Tones.alphabet, RATE, 320, lambda samples: Frames(Tones().log_probs(samples)))
+
+    ctcasr.api.recognizer.load_model = load_tones
     main()

@@ -11,13 +11,13 @@ import pytest
 import soundfile
 
 import ctcasr
-from ctcasr.models.load import ALIASES, HUB_DECODING
+from ctcasr.models.spec import NAMED_MODELS
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, named pipes and /dev/full")
 
 
 def contents(folder):
-    return {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
+    return {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir() if path.is_file()}
 
 
 def test_one_file_prints_its_text_and_standard_input_is_left_alone(run, start, tones, tmp_path):
@@ -52,7 +52,7 @@ def test_separate_runs_into_one_folder_keep_each_others_results(run, tones, tmp_
 
 
 def test_parakeet_is_greedy_until_an_lm_is_given_and_then_weighs_it_lightly(tones):
-    tones.decoding = HUB_DECODING[ALIASES["parakeet"]]
+    tones.decoding = NAMED_MODELS["parakeet"].search
     assert ctcasr.Recognizer(tones).decoder.options.greedy
     options = ctcasr.Recognizer(tones, lm="trigram.arpa").decoder.options
     assert (options.greedy, options.lm_weight) == (False, 0.3)
@@ -68,7 +68,7 @@ def test_each_side_of_a_call(run, tones, tmp_path):
 
 
 def test_nbest_lists_name_their_audio(run, tones, tmp_path):
-    from ctcasr.formats.nbest.own import MARK
+    from ctcasr.formats.nbest_native import MARK
 
     audio = tones.save(tmp_path / "a.wav", "hello")
     status, output, _ = run("transcribe", "a.wav", "--nbest", "3")
@@ -103,7 +103,7 @@ def test_an_interrupted_folder_run_is_continued(run, start, tones, tmp_path, sto
     arguments = ("transcribe", "a.wav", "b.wav", "-o", "out/")
     process = start(*arguments)
     with (tmp_path / "b.wav").open("wb"):
-        while not (tmp_path / "out/a.txt").exists():
+        while not (tmp_path / "out/.ctcasr/a.txt").exists():
             assert process.poll() is None
             time.sleep(0.02)
         process.send_signal(stop)
@@ -166,3 +166,24 @@ def test_stream_answers_before_its_input_ends_and_ctrl_c_keeps_the_last_words(st
     process.send_signal(signal.SIGINT)
     last = json.loads(process.stdout.readlines()[-1])
     assert (last["final"], last["text"], process.communicate()[1]) == (True, "two", b"")
+
+
+def test_a_second_file_for_an_option_is_refused(run, tones, tmp_path):
+    tones.save(tmp_path / "a.wav", "one")
+    status, output, messages = run("transcribe", "a.wav", "--lm", "a.arpa", "--lm=b.arpa")
+    assert (status, output) == (2, "") and "--lm is given 2 times" in messages
+
+
+@posix
+def test_standard_output_by_name_is_appended_to(run, tones, tmp_path):
+    tones.save(tmp_path / "a.wav", "two")
+    (tmp_path / "all.txt").write_text("one\n")
+    with (tmp_path / "all.txt").open("ab") as file:
+        assert run("transcribe", "a.wav", "-o", "/dev/stdout", stdout=file)[0] == 0
+    assert (tmp_path / "all.txt").read_text() == "one\ntwo\n"
+
+
+def test_messages_name_options_not_parameters(run, tones, tmp_path):
+    tones.save(tmp_path / "a.wav", "one")
+    messages = run("transcribe", "a.wav", "--resume")[2]
+    assert messages.startswith("error: --resume needs") and "--output FOLDER/" in messages

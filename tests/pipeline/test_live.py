@@ -50,5 +50,5 @@ def test_the_network_rests_during_steady_noise(tones):
 
 @pytest.mark.parametrize("value", [-1, 640, float("nan")])
 def test_timing_is_in_seconds(tones, value):
-    with pytest.raises(CtcasrError, match="--look-ahead is in seconds"):
+    with pytest.raises(CtcasrError, match="`look_ahead` is in seconds"):
         Recognizer(tones).stream(look_ahead=value)

@@ -96,3 +96,28 @@ def test_many_recordings_keep_their_order_around_a_bad_one(tones, tmp_path):
     assert ["gone.wav" in str(error) for error in errors] == [True]
     with pytest.raises(CtcasrError, match="gone.wav"):
         list(recognizer.transcribe_all(paths))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sentence_that_is_cut_gets_no_false_stop_or_capital_and_loses_no_word(written_tones, seed):
+    rng = random.Random(seed)
+    pauses = [0] if seed == 0 else [0, 0.3, 0.7, 2.0, 9.0]
+    items = []
+    for n in range(16):
+        items += [written_tones.babble(rng.randint(1, 30), n + seed), *rng.choice([[], ["stop"]])]
+        items.append(rng.choice(pauses))
+    samples, truth = written_tones.say(*items, "stop")
+    sentences = " ".join(word for word, _, _ in truth).split("stop")[:-1]
+    transcript = Recognizer(written_tones).transcribe(samples)
+    assert transcript.text == " ".join(f"{sentence}stop.".strip().capitalize() for sentence in sentences)
+    starts = [word.start for word in transcript.words]
+    assert starts == pytest.approx([start for _, start, _ in truth], abs=0.05)
+    assert len(written_tones.lengths) > 2 and max(written_tones.lengths) <= 30
+
+
+def test_a_short_clip_reaches_the_model_alike_however_it_is_cut(tones):
+    word = tones.say("one")[0]
+    for silence in (0, 0.1, 0.3, 4):
+        [found] = Recognizer(tones).transcribe(np.pad(word, round(silence * RATE))).words
+        assert (found.word, found.start) == ("one", pytest.approx(silence, abs=0.02))
+    assert len(set(tones.lengths)) == 1 and tones.lengths[0] > 0.5 + len(word) / RATE

@@ -1,18 +1,25 @@
-"""The options that `transcribe`, `stream` and `align` share."""
+"""The options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from ctcasr.core.errors import CtcasrError
 
 if TYPE_CHECKING:
-    from ctcasr.api.recognizer import Recognizer
+    from ctcasr.api.recognizer import RecognizerOptions
 
-Model = Annotated[
-    str, typer.Option(metavar="NAME", help="blstm, blstm-mel, wav2vec2, parakeet, a hub id or a folder.")
+_MODELS = "blstm, blstm-fast, blstm-mel, granite, parakeet-v3, parakeet, wav2vec2, a hub id or a folder."
+Model = Annotated[str, typer.Option(metavar="NAME", help=_MODELS)]
+ModelByLanguage = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"{_MODELS} Default: chosen by the language.")
 ]
+Language = Annotated[
+    str | None, typer.Option(metavar="CODE", help="The language, such as de. It picks a model that knows it.")
+]
+Plain = Annotated[bool, typer.Option("--plain", help="Write lower-case words without punctuation.")]
+Device = Annotated[str | None, typer.Option(metavar="D", help="cpu or cuda. Default: cuda if there is one.")]
 Lm = Annotated[
     str | None, typer.Option(metavar="FILE", help="An ARPA file, a folder from `lm train`, or 'none'.")
 ]
@@ -28,6 +35,9 @@ CtcWeight = Annotated[
 Hotwords = Annotated[
     list[str] | None, typer.Option("--hotword", metavar="TEXT", help="Favour a name or phrase. Repeatable.")
 ]
+HotwordFiles = Annotated[
+    list[Path] | None, typer.Option("--hotwords", metavar="FILE", help="The same, one a line. Repeatable.")
+]
 HotwordWeight = Annotated[float | None, typer.Option(metavar="W", help="How much to favour hotwords.")]
 Channel = Annotated[
     str | None, typer.Option(metavar="C", help="left, right, or a number from 0. Default: all, mixed.")
@@ -39,10 +49,6 @@ RunCommands = Annotated[
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Cores to use. Default: all.")]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of the text files that are read.")]
 
-_RECOGNIZER_OPTIONS = (
-    *("model", "lm", "lexicon", "decoder", "threads", "encoding", "greedy", "beam"),
-    *("lm_weight", "word_bonus", "length_norm", "look_ahead", "hotwords", "hotword_weight", "ctc_weight"),
-)
 _CHANNEL_NAMES = {"left": 0, "right": 1, "a": 0, "b": 1}
 
 
@@ -56,15 +62,18 @@ def channel_number(name: str | None) -> int | None:
     return _CHANNEL_NAMES[name.lower()]
 
 
-def load_recognizer(options: dict[str, Any]) -> Recognizer:
-    """From a command's options. One that the user left out takes the model's own value."""
-    from ctcasr.api.recognizer import Recognizer
+def recognizer_options(parsed: dict[str, Any]) -> RecognizerOptions:
+    """The keywords for `Recognizer` among a command's options, without those that the user left out."""
+    from ctcasr.api.recognizer import RecognizerOptions
+    from ctcasr.search.hotwords import read_hotwords
 
     given = {
         name: value
-        for name in _RECOGNIZER_OPTIONS
-        if (value := options.get(name)) not in (None, (), []) and value is not False
+        for name in RecognizerOptions.__optional_keys__
+        if (value := parsed.get(name)) not in (None, (), []) and value is not False
     }
     if given.get("lm", "").lower() == "none":
         given["lm"] = None
-    return Recognizer(**given)
+    for file in parsed.get("hotword_files") or ():
+        given["hotwords"] = [*given.get("hotwords", ()), *read_hotwords(Path(file), parsed["encoding"])]
+    return cast("RecognizerOptions", given)

@@ -49,7 +49,9 @@ def stream(
     format_name: Annotated[
         str, typer.Option("--format", metavar="txt|json", help="Final lines, or every update as JSON.")
     ] = "txt",
-    model: shared.Model = "blstm",
+    model: shared.ModelByLanguage = None,
+    language: shared.Language = None,
+    plain: shared.Plain = False,
     lm: shared.Lm = None,
     lexicon: shared.Lexicon = None,
     greedy: shared.Greedy = False,
@@ -58,18 +60,20 @@ def stream(
     word_bonus: shared.WordBonus = None,
     ctc_weight: shared.CtcWeight = None,
     hotwords: shared.Hotwords = None,
+    hotword_files: shared.HotwordFiles = None,
     hotword_weight: shared.HotwordWeight = None,
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Transcribe live: WAV or raw samples on standard input, or a microphone.
 
-    Each line is final. A terminal also shows the line in progress.
+    Each line is final. A terminal also shows the line in progress. English goes to blstm-fast by default.
 
     \b
     Examples:
       ctcasr stream --mic
       ffmpeg -i talk.mp3 -f wav - | ctcasr stream --format json
     """
+    from ctcasr.api.recognizer import Recognizer, live_model
     from ctcasr.audio.microphone import read_microphone
     from ctcasr.audio.pcm import Layout, read_pipe
     from ctcasr.audio.read import to_model_input
@@ -85,7 +89,9 @@ def stream(
         rate, blocks = read_microphone(device, max(channels, (number or 0) + 1))
     elif sys.stdin is None or sys.stdin.isatty():
         raise CtcasrError("Pipe audio into ctcasr stream, or add --mic.")
-    recognizer = shared.load_recognizer(command.params | {"look_ahead": None})  # here it is not the LM's
+    # In this command, --look-ahead is a time and --device is a microphone, so neither is the recogniser's.
+    chosen = {"model": live_model(model, language), "look_ahead": None, "device": None}
+    recognizer = Recognizer(**shared.recognizer_options(command.params | chosen))
     if not (mic or device):
         rate, blocks = read_pipe(sys.stdin.buffer, raw)  # type: ignore[arg-type]
     model_rate = recognizer.model.sample_rate

@@ -44,12 +44,15 @@ class Frames:
     """The CTC log-probabilities, frames by labels."""
     encoded: np.ndarray | None = None
     """The encoder's states, for a model with an attention or transducer head that reads them."""
+    language: str | None = None
+    """Set if the model finds that the speech is not in its own language: a code, or `und` if it has none."""
 
     def __len__(self) -> int:
         return len(self.log_probs)
 
     def __getitem__(self, rows: slice) -> Frames:
-        return Frames(self.log_probs[rows], None if self.encoded is None else self.encoded[rows])
+        encoded = None if self.encoded is None else self.encoded[rows]
+        return Frames(self.log_probs[rows], encoded, self.language)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from ctcasr.core.hashing import file_stamp
 from ctcasr.core.nbest import NBest
 from ctcasr.core.outputs import check_output
 from ctcasr.core.types import Transcript, Utterance
-from ctcasr.formats.corpus_folder import AUDIO_SUFFIX, file_id
+from ctcasr.formats.audio_files import has_audio_suffix
+from ctcasr.formats.ids import file_id
 from ctcasr.formats.provenance import Provenance
 from ctcasr.formats.writers import FORMATS, choose_format
 
@@ -115,7 +116,7 @@ def plan(
     """Settle what a format and an output's name mean. `several` is true for a batch of any size."""
     path = None if output is None or output == "-" else Path(output)
     folder = path is not None and (str(output).endswith(("/", os.sep)) or path.is_dir())
-    if path and not folder and AUDIO_SUFFIX.fullmatch(path.suffix):  # This is what `-o *.wav` would give.
+    if path and not folder and has_audio_suffix(path):  # This is what `-o *.wav` would give.
         raise CtcasrError(f"The output {path} is named like a recording. Give it an extension such as .txt.")
     name = choose_format(
         format_name, None if folder else path, "kaldi" if several and not folder else default

@@ -5,8 +5,9 @@ to the incremental search. Positions are in frames from the start of the stream.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from numbers import Real
 
 import numpy as np
 
@@ -14,15 +15,18 @@ from ctcasr.audio.activity import STEP, active_steps, band_powers
 from ctcasr.audio.loudness import Loudness
 from ctcasr.audio.read import array_blocks, to_model_input
 from ctcasr.core.errors import CtcasrError
-from ctcasr.core.types import AcousticModel, Word
+from ctcasr.core.types import AcousticModel, Frames, Word, join_words
+from ctcasr.pipeline.plain import as_plain
 from ctcasr.pipeline.timing import timed_words, widened
 from ctcasr.search.results import Search, Span
 
+# These constants are in seconds.
 _LONGEST_SETTING = 20.0
 _LONGEST_UNSETTLED = 10.0
-"""Seconds of speech without an endpoint, after which the words that can no longer change are made final."""
+"""After this much speech without an endpoint, the words that can no longer change are made final."""
 _SHORTEST_WINDOW = 1.0
-_SEAM_REACH = 0.12
+_BOUNDARY_REACH = 0.12
+"""A chunk may end this much later than it is due."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,9 @@ class LiveOptions:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if not 0 <= (value := getattr(self, field.name)) <= _LONGEST_SETTING:
-                option = field.name.replace("_", "-")
-                raise CtcasrError(f"--{option} is in seconds, from 0 to {_LONGEST_SETTING:g}, not {value:g}.")
+            value = getattr(self, field.name)
+            if not isinstance(value, Real) or not 0 <= float(value) <= _LONGEST_SETTING:
+                raise CtcasrError(f"`{field.name}` is in seconds, from 0 to {_LONGEST_SETTING:g}, not {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -52,30 +56,37 @@ class Update:
 
     @property
     def text(self) -> str:
-        return " ".join(word.word for word in self.words)
+        return join_words(self.words)
 
 
 class LiveTranscriber:
     """Call `feed` with mono samples at the model's rate, then `finish`. Block sizes change nothing."""
 
-    def __init__(self, model: AcousticModel, decoder: Search, options: LiveOptions) -> None:
-        self._model, self._decoder = model, decoder
+    def __init__(
+        self,
+        model: AcousticModel,
+        network: Callable[[np.ndarray], Frames],
+        decoder: Search,
+        options: LiveOptions,
+        plain: bool,
+    ) -> None:
+        self._model, self._network, self._decoder, self._plain = model, network, decoder, plain
         self._frame_seconds = model.frame_samples / model.sample_rate
         self._chunk = max(self._frames(options.chunk), 1)
         self._look_ahead = self._frames(options.look_ahead)
         self._context = max(self._frames(options.context), self._frames(_SHORTEST_WINDOW))
         self._endpoint = max(self._frames(options.endpoint), 1)
-        self._spells = np.array([bool(label.strip()) for label in model.alphabet.labels])
+        self._is_spoken = np.array([bool(label.strip(" .,?!")) for label in model.alphabet.labels])
         self._samples = np.zeros(0, np.float32)
         self._loudness = Loudness(model.sample_rate)
-        self._measured = 0  # samples
-        self._first = 0  # of the samples held
-        self._due = self._chunk  # where the next chunk ends
+        self._samples_measured = 0
+        self._first = 0  # The samples that are held start at this frame.
+        self._due = self._chunk  # The next chunk ends at this frame.
         self._searched = 0
         self._search = decoder.begin()
-        self._origin = 0  # of the search
-        self._last_label: int | None = None  # None until the search has heard something
-        self._settled = 0.0  # the end of the last final word, in seconds
+        self._origin = 0  # The current search began at this frame.
+        self._last_label: int | None = None  # This is None until the search has been given a label.
+        self._settled = 0.0  # The last final word ends at this time, in seconds.
         self._partial = ""
 
     def feed(self, samples: np.ndarray) -> list[Update]:
@@ -92,15 +103,15 @@ class LiveTranscriber:
 
     def finish(self) -> list[Update]:
         """Use the audio that was still waiting for its look-ahead, and make everything final."""
-        if self._worth_hearing(self._samples):
-            self._advance(self._model.log_probs(self._samples)[self._searched - self._first :])
+        if self._may_hold_speech(self._samples):
+            self._advance(self._network(self._samples)[self._searched - self._first :])
         return self._end_utterance(self._move_clock(self._samples))
 
     def _step(self, window: np.ndarray) -> list[Update]:
         now = self._move_clock(window)
-        if self._worth_hearing(window):
-            log_probs = self._model.log_probs(window)
-            self._advance(log_probs[self._searched - self._first : self._seam(log_probs)])
+        if self._may_hold_speech(window):
+            frames = self._network(window)
+            self._advance(frames[self._searched - self._first : self._chunk_end(frames.log_probs)])
         else:
             self._searched = self._origin = max(self._due, self._searched)
         if self._last_label is None or self._searched - self._last_label > self._endpoint:
@@ -109,35 +120,37 @@ class LiveTranscriber:
         unsettled = now - max(self._settled, self._origin * self._frame_seconds)
         if unsettled > _LONGEST_UNSETTLED and (spans := self._search.take()):
             updates.append(self._update(spans, True, now))
+            self._partial = ""
         partial = self._search.partial()
         if partial.text != self._partial:
+            self._partial = partial.text
             updates.append(self._update(partial.words, False, now))
         return updates
 
-    def _worth_hearing(self, window: np.ndarray) -> bool:
-        """Between utterances the network rests until there is voice activity."""
+    def _may_hold_speech(self, window: np.ndarray) -> bool:
+        """Between utterances, the network is not run until there is voice activity."""
         if self._last_label is not None:
             return True
         new = int((self._searched - self._first) * self._frame_seconds / STEP)
         return bool(active_steps(band_powers(window, self._model.sample_rate))[new:].any())
 
-    def _seam(self, log_probs: np.ndarray) -> int:
+    def _chunk_end(self, log_probs: np.ndarray) -> int:
         """Where in the window the chunk ends: a little late if that is between two surer blanks.
 
-        The next window may put a label a frame earlier or later, which at the seam would lose or repeat it.
+        The next window may move a label by a frame, so one at the boundary may be lost or doubled.
         """
         due = self._due - self._first
-        reach = min(self._frames(_SEAM_REACH), self._look_ahead // 2, self._chunk - 1)
+        reach = min(self._frames(_BOUNDARY_REACH), self._look_ahead // 2, self._chunk - 1)
         blanks = np.exp(log_probs[due - 1 : due + reach + 1, self._model.alphabet.blank])
         return due + int(np.argmax(np.round(blanks[:-1] * blanks[1:], 2))) if len(blanks) > 1 else due
 
-    def _advance(self, log_probs: np.ndarray) -> None:
-        labels = np.flatnonzero(self._spells[log_probs[:, : len(self._spells)].argmax(axis=1)])
+    def _advance(self, frames: Frames) -> None:
+        labels = np.flatnonzero(self._is_spoken[frames.log_probs.argmax(axis=1)])
         if len(labels):
             self._last_label = self._searched + int(labels[-1])
-        self._searched += len(log_probs)
+        self._searched += len(frames)
         if self._last_label is not None:
-            self._search.feed(log_probs)
+            self._search.feed(frames)
 
     def _end_utterance(self, now: float) -> list[Update]:
         updates = []
@@ -145,7 +158,7 @@ class LiveTranscriber:
             spans = self._search.finish().words
             if spans or self._partial:
                 updates.append(self._update(spans, True, now))
-            self._search, self._last_label = self._decoder.begin(), None
+            self._search, self._last_label, self._partial = self._decoder.begin(), None, ""
         self._origin = self._searched
         return updates
 
@@ -153,18 +166,17 @@ class LiveTranscriber:
         size, rate = self._model.frame_samples, self._model.sample_rate
         origin = self._origin * size
         words = timed_words(spans, size, rate, lambda start, end: (origin + start, origin + end))
-        update = Update(widened(words, self._loudness, self._settled, now), final, now)
-        self._partial = "" if final else update.text
-        if final and update.words:
-            self._settled = update.words[-1].end
-        return update
+        timed = widened(words, self._loudness, self._settled, now)
+        if final and timed:
+            self._settled = timed[-1].end
+        return Update(as_plain(timed) if self._plain else timed, final, now)
 
     def _move_clock(self, window: np.ndarray) -> float:
         """Take in the window's new samples, and return the time at its end."""
-        new = window[self._measured - self._first * self._model.frame_samples :]
+        new = window[self._samples_measured - self._first * self._model.frame_samples :]
         self._loudness.add(new)
-        self._measured += len(new)
-        return self._measured / self._model.sample_rate
+        self._samples_measured += len(new)
+        return self._samples_measured / self._model.sample_rate
 
     def _frames(self, seconds: float) -> int:
         return math.floor(seconds / self._frame_seconds + 0.5)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,11 +17,12 @@ from ctcasr.audio.read import array_blocks, probe, read_blocks, read_channels, r
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.outputs import note_input
 from ctcasr.core.types import Utterance
-from ctcasr.formats.corpus_folder import file_id
+from ctcasr.formats.ids import file_id
 
 type Audio = AudioFile | Utterance | np.ndarray
 """A path, a file's bytes, an open binary file, an entry of a corpus, or an array of samples."""
 
+STANDARD_INPUT = Utterance("stdin", Path("-"))
 _TYPICAL_BYTES_A_SECOND = 32_000
 
 
@@ -44,6 +46,9 @@ class AudioSource:
         """Every channel, as blocks of samples by channels."""
         part = self.utterance
         return read_channels(self._audio, sample_rate, start=part.start, end=part.end, name=self.name)
+
+    def channel_count(self) -> int:
+        return probe(self._audio, name=self.name)[0]
 
     @property
     def can_be_read_again(self) -> bool:
@@ -106,8 +111,11 @@ def as_source(audio: Audio, array_rate: int, channel: int | None = None) -> Audi
     if isinstance(audio, str | os.PathLike):
         audio = Utterance(file_id(Path(audio)), Path(audio))
     if isinstance(audio, Utterance):
-        note_input(audio.audio)
-        return AudioSource(audio if channel is None else replace(audio, channel=channel))
+        utterance = audio if channel is None else replace(audio, channel=channel)
+        if utterance.audio is STANDARD_INPUT.audio:
+            return AudioSource(utterance, sys.stdin.buffer, "Standard input")
+        note_input(utterance.audio)
+        return AudioSource(utterance)
     unnamed = Utterance("audio", Path(), channel=channel)
     if isinstance(audio, bytes | bytearray | memoryview):
         return AudioSource(unnamed, bytes(audio))

@@ -28,6 +28,8 @@ class Recognition:
 
     spans: Sequence[Span]
     frame_samples: int
+    other_language: str | None = None
+    """The samples' `Frames.language`."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class _ChunkWords:
     """Five evenly spaced times, from the start to the end of the audio shared with the chunk before."""
     next_start: float
     """The next chunk starts at this time or later."""
+    other_language: str | None
 
 
 def transcription_job(
@@ -44,10 +47,11 @@ def transcription_job(
     sample_rate: int,
     written: bool,
     on_words: Callable[[Sequence[Word]], None] | None = None,
-) -> Job[_ChunkWords, Transcript]:
-    """A job that makes a transcript. `written` tells whether the model writes capitals and punctuation.
+) -> Job[_ChunkWords, tuple[Transcript, str | None]]:
+    """A job that gives a transcript, and the first other language that was noticed in it.
 
-    `on_words` gets the words as soon as no later chunk can change their text.
+    `written` tells whether the model writes capitals and punctuation. `on_words` gets the words as soon as
+    no later chunk can change their text.
     """
 
     def process(chunk: Chunk) -> _ChunkWords:
@@ -55,12 +59,13 @@ def transcription_job(
         overlap = [chunk.position(chunk.lead * n // 2) / sample_rate for n in range(5) if chunk.lead]
         next_start = chunk.position(len(chunk.samples) - 2 * chunk.tail) / sample_rate
         words = timed_words(found.spans, found.frame_samples, sample_rate, chunk.positions)
-        return _ChunkWords(words, tuple(overlap), next_start)
+        return _ChunkWords(words, tuple(overlap), next_start, found.other_language)
 
-    def join(source: AudioSource, chunks: ChunkResults[_ChunkWords]) -> Transcript:
+    def join(source: AudioSource, chunks: ChunkResults[_ChunkWords]) -> tuple[Transcript, str | None]:
         words: list[Word] = []
-        reported = 0
+        reported, other_language = 0, None
         for chunk in chunks:
+            other_language = other_language or chunk.other_language
             _append(words, chunk, reported, written)
             settled = bisect_left(words, chunk.next_start - _SAME_TIME_WRITTEN, reported, key=middle)
             if on_words and settled > reported:
@@ -69,7 +74,7 @@ def transcription_job(
         if on_words and words[reported:]:
             on_words(words[reported:])
         timed = widened(words, chunks.loudness, 0.0, chunks.seconds)
-        return Transcript(source.utterance.id, timed, chunks.seconds, source.utterance.channel)
+        return Transcript(source.utterance.id, timed, chunks.seconds, source.utterance.channel), other_language
 
     return Job(sample_rate, process, join, packs_chunks=written)
 

@@ -72,7 +72,7 @@ class WorkerPool:
     ) -> Result:
         """Read a recording on the calling thread, and process its chunks in the pool.
 
-        `on_read` is told how many seconds have been read after each block. It may raise to stop the job.
+        `on_read` is often told how many seconds have been read. It may raise to stop the job.
         """
 
         def blocks() -> Iterator[np.ndarray]:
@@ -80,9 +80,13 @@ class WorkerPool:
                 yield block
                 on_read(chunker.seconds)
 
+        def futures() -> Iterator[Future[Part]]:
+            for chunk in packed(chunker, job.sample_rate) if job.packs_chunks else chunker:
+                on_read(chunker.seconds)
+                yield self._submit(job.process, chunk)
+
         chunker = Chunker(blocks(), job.sample_rate)
-        chunks = packed(chunker, job.sample_rate) if job.packs_chunks else chunker
-        return job.join(source, ChunkResults(chunker, (self._submit(job.process, each) for each in chunks)))
+        return job.join(source, ChunkResults(chunker, futures()))
 
     def close(self) -> None:
         """Drop the waiting chunks, and wait for those in progress."""

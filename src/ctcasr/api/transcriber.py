@@ -1,0 +1,119 @@
+"""One model with one search, which together turn a recording into a transcript."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from ctcasr.api.search import ModelSearch
+from ctcasr.core.errors import log
+from ctcasr.core.types import AcousticModel, Frames, Transcript, Word
+from ctcasr.lm.model import LanguageModel
+from ctcasr.models.conversions import content_digest
+from ctcasr.models.model import Model
+from ctcasr.pipeline.plain import as_plain
+from ctcasr.pipeline.sources import AudioSource
+from ctcasr.pipeline.speakers import transcribe_speakers
+from ctcasr.pipeline.transcription import Recognition, transcription_job
+from ctcasr.pipeline.workers import WorkerPool
+from ctcasr.search.results import EMITTED, spans
+
+_UNDETERMINED = "und"
+_FEWEST_WORDS_TO_JUDGE = 6
+_LEAST_CONFIDENCE = {"blstm": 0.7, "blstm-fast": 0.62, "granite": 0.75}
+"""A named model's mean word confidence falls below this on a language that it does not know."""
+
+
+@dataclass(frozen=True)
+class Transcriber:
+    model: AcousticModel
+    search: ModelSearch
+    plain: bool = False
+    for_other_languages: Callable[[], Transcriber] | None = None
+    """Loads the transcriber for the chunks that the model finds to be in another language."""
+
+    @property
+    def name(self) -> str:
+        return self.model.spec.name if isinstance(self.model, Model) else type(self.model).__name__
+
+    def frames(self, samples: np.ndarray) -> Frames:
+        """A caller's own model has only `log_probs`."""
+        if isinstance(self.model, Model):
+            return self.model.frames(samples)
+        return Frames(self.model.log_probs(samples))
+
+    def recognise(self, samples: np.ndarray) -> Recognition:
+        """The words in one chunk of audio."""
+        model = self.model
+        if isinstance(model, Model) and not model.has_ctc:
+            labels = np.array(list(map(tuple, model.tokens(samples))), EMITTED)
+            return Recognition(spans(model.alphabet, labels), model.frame_samples)
+        frames = self.frames(samples)
+        if frames.language and self.for_other_languages:
+            return replace(self.for_other_languages().recognise(samples), other_language=frames.language)
+        return Recognition(self.search.decode(frames).words, model.frame_samples, frames.language)
+
+    def transcribe(
+        self,
+        pool: WorkerPool,
+        source: AudioSource,
+        on_read: Callable[[float], None],
+        on_words: Callable[[Sequence[Word]], None] | None = None,
+        *,
+        speakers: tuple[str, ...] = (),
+    ) -> Transcript:
+        """Transcribe a recording in a pool. `on_words` gets the words as soon as their text is final."""
+        rate = self.model.sample_rate
+        if speakers:
+            return transcribe_speakers(source, speakers, rate, lambda one: self.transcribe(pool, one, on_read))
+
+        def finished(words: Sequence[Word]) -> tuple[Word, ...]:
+            return as_plain(words) if self.plain else tuple(words)
+
+        written = self.model.alphabet.case == "mixed"
+        report = (lambda words: on_words(finished(words))) if on_words else None
+        job = transcription_job(self.recognise, rate, written, report)
+        transcript, other_language = pool.run(job, source, on_read)
+        self._report_language(transcript, other_language)
+        return replace(transcript, words=finished(transcript.words), language=self._language(other_language))
+
+    def signature(self) -> str:
+        """A text that changes with everything, apart from the audio, that decides a transcript."""
+        settings, spec = self.search.settings, self.model.spec if isinstance(self.model, Model) else None
+        lm = settings.character_lm or settings.lm
+        path = lm.path if isinstance(lm, LanguageModel) else lm and Path(lm)
+        files = [] if not path else sorted(path.glob("model*")) if path.is_dir() else [path]
+        parts = [
+            (spec.fingerprint(), spec.language) if spec else self.name,
+            [content_digest(file) for file in files],
+            self.search.ctc.lexicon,
+            replace(settings, lm=None, character_lm=None, lexicon=None),
+            self.plain,
+            self.for_other_languages is not None,
+        ]
+        return repr(parts)
+
+    def _language(self, other_language: str | None) -> str | None:
+        if other_language and self.for_other_languages:
+            return None if other_language == _UNDETERMINED else other_language
+        if not isinstance(self.model, Model):
+            return None
+        spec = self.model.spec
+        return spec.language or (spec.languages[0] if len(spec.languages) == 1 else None)
+
+    def _report_language(self, transcript: Transcript, other_language: str | None) -> None:
+        """Say if another model wrote the text, and warn if the speech was not understood."""
+        writer = self.for_other_languages() if other_language and self.for_other_languages else self
+        words = transcript.words
+        is_unsure = len(words) >= _FEWEST_WORDS_TO_JUDGE and (
+            fmean(word.confidence for word in words) < _LEAST_CONFIDENCE.get(writer.name, 0)
+        )
+        if is_unsure or (other_language and writer is self):
+            log.warning(
+                "%s: %s does not seem to understand this speech. If it is in another language, set `language`.",
+                *(transcript.id, writer.name),
+            )
+        elif other_language:
+            log.info("%s does not seem to be in English, so %s transcribed it.", transcript.id, writer.name)

@@ -1,0 +1,1 @@
+"""An HTTP server for OpenAI's transcription API. It needs the `serve` extra."""
