@@ -56,7 +56,9 @@ def test_resume_notices_another_channel_another_part_and_other_options(tones):
         (0.9, {"channel": 1}, "ten"),
         (0.9, {"channel": 1, "lexicon": "words.txt"}, None),
     ]:
-        Path("list.jsonl").write_text(f'{{"id": "a", "audio": "a.wav", "offset": {offset}, "duration": 0.57}}')
+        Path("list.jsonl").write_text(
+            f'{{"id": "a", "audio": "a.wav", "offset": {offset}, "duration": 0.57}}'
+        )
         tones.lengths.clear()
         transcribe_files("list.jsonl", "out/", model=tones, resume=True, overwrite=True, **options)
         assert tones.lengths and expected in (None, texts()["a.txt"])

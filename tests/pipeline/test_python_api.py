@@ -72,7 +72,9 @@ def named_models(monkeypatch, tones, written_tones):
     def load(spec, device=None):
         loaded.append(spec.name)
         if spec.name != "blstm":
-            return Model(spec, written_tones.alphabet, 16_000, 320, lambda x: Frames(written_tones.log_probs(x)))
+            return Model(
+                spec, written_tones.alphabet, 16_000, 320, lambda x: Frames(written_tones.log_probs(x))
+            )
 
         def network(samples):
             return Frames(tones.log_probs(samples), language="de" if samples.max() > 0.5 else None)

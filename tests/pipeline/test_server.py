@@ -35,7 +35,9 @@ def serve(written_tones):
         running.callback(setattr, server, "should_exit", True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         direct = openai.DefaultHttpxClient(trust_env=False)
-        return running.enter_context(openai.OpenAI(base_url=url, api_key="key", max_retries=0, http_client=direct))
+        return running.enter_context(
+            openai.OpenAI(base_url=url, api_key="key", max_retries=0, http_client=direct)
+        )
 
     with ExitStack() as running:
         yield begin
@@ -56,7 +58,10 @@ def connect(client):
 
 def form(audio):
     head = b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.wav"\r\n\r\n'
-    return {"body": head + audio + b"\r\n--x--\r\n", "headers": {"Content-Type": "multipart/form-data; boundary=x"}}
+    return {
+        "body": head + audio + b"\r\n--x--\r\n",
+        "headers": {"Content-Type": "multipart/form-data; boundary=x"},
+    }
 
 
 def test_every_response_format_gives_what_the_library_does(serve, wav, written_tones):
@@ -69,7 +74,9 @@ def test_every_response_format_gives_what_the_library_does(serve, wav, written_t
     answer = ask(client, audio, response_format="verbose_json", timestamp_granularities=["word", "segment"])
     verbose = TranscriptionVerbose.model_validate(answer.to_dict())
     assert verbose.duration == verbose.usage.seconds == expected.duration
-    assert [(w.word, w.start, w.end) for w in verbose.words] == [(w.word, w.start, w.end) for w in expected.words]
+    assert [(w.word, w.start, w.end) for w in verbose.words] == [
+        (w.word, w.start, w.end) for w in expected.words
+    ]
     assert [(s.text, s.end) for s in verbose.segments] == [(s.text, s.end) for s in expected.segments]
     assert [each.token for each in ask(client, audio, include=["logprobs"]).logprobs] == expected.text.split()
 
@@ -79,7 +86,11 @@ def test_streamed_parts_add_up_to_the_text(serve, wav, written_tones):
     *deltas, done = ask(serve(), audio, stream=True)
     assert {each.type for each in deltas} == {"transcript.text.delta"} and len(deltas) > 2
     assert done.type == "transcript.text.done"
-    assert "".join(each.delta for each in deltas) == done.text == ctcasr.transcribe(audio, model=written_tones).text
+    assert (
+        "".join(each.delta for each in deltas)
+        == done.text
+        == ctcasr.transcribe(audio, model=written_tones).text
+    )
 
 
 def test_the_prompt_and_keywords_are_hotwords(serve, wav):
@@ -166,7 +177,9 @@ def paused_model(written_tones):
     return permits, waiting
 
 
-def test_a_full_server_refuses_and_a_client_that_leaves_stops_its_work(serve, wav, written_tones, paused_model):
+def test_a_full_server_refuses_and_a_client_that_leaves_stops_its_work(
+    serve, wav, written_tones, paused_model
+):
     (permits, waiting), client, short = paused_model, serve(max_requests=1), wav("one")
     connection = connect(client)
     connection.request("POST", PATH, **form(wav(written_tones.babble(1500))))

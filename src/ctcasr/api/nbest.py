@@ -14,7 +14,12 @@ _LONGEST_EXACT = 120.0
 
 
 def nbest_list(
-    model: AcousticModel, decoder: Decoder, count: int, plain: bool, utterance: Utterance, log_probs: np.ndarray
+    model: AcousticModel,
+    decoder: Decoder,
+    count: int,
+    plain: bool,
+    utterance: Utterance,
+    log_probs: np.ndarray,
 ) -> NBest:
     from ctcasr.rescoring.tables import with_exact_scores
 

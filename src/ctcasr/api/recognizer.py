@@ -12,6 +12,7 @@ from typing import Unpack
 import numpy as np
 
 from ctcasr.api.decoder import Decoder
+from ctcasr.api.nbest import nbest_list
 from ctcasr.api.search import MODELS_OWN, Default, Lexicon, Lm, ModelSearch, make_search
 from ctcasr.api.transcriber import Transcriber
 from ctcasr.core.errors import CtcasrError
@@ -23,7 +24,6 @@ from ctcasr.models.model import Model
 from ctcasr.models.spec import ModelSpec, choose_model, find_model
 from ctcasr.pipeline.emissions import emissions_job
 from ctcasr.pipeline.live import LiveOptions, LiveTranscriber
-from ctcasr.api.nbest import nbest_list
 from ctcasr.pipeline.sources import Audio, AudioSource, as_source
 from ctcasr.pipeline.speakers import speaker_names
 from ctcasr.pipeline.workers import OnError, map_sources, run

@@ -7,8 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
 
-from ctcasr.api.recognizer import ModelChoice, Recognizer, RecognizerOptions
-from ctcasr.audio.read import probe
+from ctcasr.api.recognizer import Recognizer, RecognizerOptions
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
@@ -22,7 +21,6 @@ from ctcasr.pipeline.sharding import Shard, current_shard, processes_on_this_mac
 from ctcasr.pipeline.sources import STANDARD_INPUT, Audio, as_source
 from ctcasr.pipeline.speakers import speaker_names
 from ctcasr.pipeline.workers import OnError
-from ctcasr.search.options import Hotwords
 
 type File = str | PathLike[str]
 
@@ -111,7 +109,9 @@ def transcribe_files(
     destination.check()  # The model, the LM and the word lists have now been read too.
     provenance = None
     if destination.files:
-        provenance = Provenance(repr((recognizer.transcriber().signature(), destination.format, nbest, names)))
+        provenance = Provenance(
+            repr((recognizer.transcriber().signature(), destination.format, nbest, names))
+        )
         if resume:
             files, total = destination.files, len(utterances)
             utterances = [part for part in utterances if not provenance.is_current(files[part.id], part)]

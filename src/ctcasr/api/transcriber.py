@@ -67,7 +67,9 @@ class Transcriber:
         """Transcribe a recording in a pool. `on_words` gets the words as soon as their text is final."""
         rate = self.model.sample_rate
         if speakers:
-            return transcribe_speakers(source, speakers, rate, lambda one: self.transcribe(pool, one, on_read))
+            return transcribe_speakers(
+                source, speakers, rate, lambda one: self.transcribe(pool, one, on_read)
+            )
 
         def finished(words: Sequence[Word]) -> tuple[Word, ...]:
             return as_plain(words) if self.plain else tuple(words)

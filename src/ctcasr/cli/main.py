@@ -2,14 +2,29 @@
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from ctcasr.cli import align, console, download, evaluate, lm, rescore, score, serve, stream, train, transcribe
+from ctcasr.cli import console
 from ctcasr.core.errors import CtcasrError
 
+COMMANDS = (
+    "transcribe",
+    "align",
+    "stream",
+    "serve",
+    "score",
+    "rescore",
+    "evaluate",
+    "train",
+    "download",
+    "lm",
+)
+"""Each is a module of this package, with a function of the same name or else a group of commands, `app`."""
 _NAMES_A_FILE = {"FILE", "CORPUS", "LISTS", "MODEL", "PATH", "REF", "TEXT"}
 
 
@@ -25,19 +40,18 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(transcribe.transcribe)
-app.command()(align.align)
-app.command()(stream.stream)
-app.command()(serve.serve)
-app.command()(score.score)
-app.command()(rescore.rescore)
-app.command()(evaluate.evaluate)
-app.command()(train.train)
-app.command()(download.download)
-for _command in (*app.registered_commands, *lm.app.registered_commands):
-    _command.cls = _Command
-app.add_typer(lm.app, name="lm")
+def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_start)
+    for name in commands:
+        module = import_module(f"ctcasr.cli.{name}")
+        if group := getattr(module, "app", None):
+            for command in group.registered_commands:
+                command.cls = _Command
+            app.add_typer(group, name=name)
+        else:
+            app.command(cls=_Command)(getattr(module, name))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,7 +62,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _start(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -59,8 +72,10 @@ def _start(
 
 
 def main() -> None:
+    # Building every command's options takes some tens of milliseconds, so only the named one is built.
+    named = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        app(prog_name="ctcasr")
+        make_app(named or COMMANDS)(prog_name="ctcasr")
     except (CtcasrError, OSError) as error:
         console.error(str(error))
         sys.exit(1)

@@ -16,7 +16,9 @@ def serve(
     port: Annotated[int, typer.Option(metavar="P", help="0 takes any free port.")] = ServerOptions.port,
     api_key: Annotated[
         str | None,
-        typer.Option(metavar="KEY", help="The key that clients must send. CTCASR_API_KEY keeps it out of ps."),
+        typer.Option(
+            metavar="KEY", help="The key that clients must send. CTCASR_API_KEY keeps it out of ps."
+        ),
     ] = None,
     max_megabytes: Annotated[
         float, typer.Option(metavar="N", help="The largest upload.")

@@ -1,14 +1,13 @@
 """`ctcasr transcribe`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ctcasr.cli import console
-from ctcasr.cli import recognition as shared
-from ctcasr.core.errors import CtcasrError, log
+from ctcasr.cli import console, recognition as shared
+from ctcasr.core.errors import CtcasrError
+
 
 def transcribe(
     context: typer.Context,

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from ctcasr.models.conversions import Metadata as Facts
-from ctcasr.models.conversions import digest
+from ctcasr.models.conversions import Metadata as Facts, digest
 from ctcasr.models.device import choose_device
 from ctcasr.models.torch_modules import load_module
 

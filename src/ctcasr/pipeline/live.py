@@ -42,7 +42,9 @@ class LiveOptions:
         for field in fields(self):
             value = getattr(self, field.name)
             if not isinstance(value, Real) or not 0 <= float(value) <= _LONGEST_SETTING:
-                raise CtcasrError(f"`{field.name}` is in seconds, from 0 to {_LONGEST_SETTING:g}, not {value!r}.")
+                raise CtcasrError(
+                    f"`{field.name}` is in seconds, from 0 to {_LONGEST_SETTING:g}, not {value!r}."
+                )
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,9 @@ def transcription_job(
         if on_words and words[reported:]:
             on_words(words[reported:])
         timed = widened(words, chunks.loudness, 0.0, chunks.seconds)
-        return Transcript(source.utterance.id, timed, chunks.seconds, source.utterance.channel), other_language
+        return Transcript(
+            source.utterance.id, timed, chunks.seconds, source.utterance.channel
+        ), other_language
 
     return Job(sample_rate, process, join, packs_chunks=written)
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -48,7 +47,9 @@ def create_app(recognizer: Recognizer, options: ServerOptions) -> FastAPI:
     app.get("/v1/models")(service.list_models)
     app.get("/v1/models/{name:path}")(service.describe_model)
     app.exception_handler(ApiError)(lambda _, error: error.response())
-    app.exception_handler(HTTPException)(lambda _, error: ApiError(error.status_code, error.detail).response())
+    app.exception_handler(HTTPException)(
+        lambda _, error: ApiError(error.status_code, error.detail).response()
+    )
     app.exception_handler(ClientDisconnect)(lambda *_: _client_left().response())
     return app
 
@@ -74,7 +75,9 @@ class _Service:
     async def authorise(self, request: Request) -> None:
         if key := self._options.api_key:
             scheme, _, given = request.headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not secrets.compare_digest(given.encode("latin-1"), key.encode()):
+            if scheme.lower() != "bearer" or not secrets.compare_digest(
+                given.encode("latin-1"), key.encode()
+            ):
                 raise ApiError(401, "The API key is missing or wrong.", code="invalid_api_key")
             return
         # Without a key, a web page in the user's browser could otherwise use the server.
@@ -142,7 +145,11 @@ class _Service:
         return receive
 
     async def _work(
-        self, http: Request, request: TranscriptionRequest, outcomes: asyncio.Queue[_Outcome], held: AsyncExitStack
+        self,
+        http: Request,
+        request: TranscriptionRequest,
+        outcomes: asyncio.Queue[_Outcome],
+        held: AsyncExitStack,
     ) -> None:
         """Transcribe on a thread. The upload and the request's place are held until that thread is done."""
         loop, left = asyncio.get_running_loop(), Event()
@@ -169,7 +176,9 @@ class _Service:
                 outcome = ApiError(500, "The server could not transcribe this file.")
         outcomes.put_nowait(outcome)
 
-    def _transcribe(self, request: TranscriptionRequest, left: Event, send: Callable[[str], None]) -> Transcript:
+    def _transcribe(
+        self, request: TranscriptionRequest, left: Event, send: Callable[[str], None]
+    ) -> Transcript:
         has_text = False
 
         def on_read(seconds: float) -> None:
@@ -199,7 +208,11 @@ async def _events(
     while isinstance(outcome, str):
         yield protocol.delta_event(outcome)
         outcome = await later.get()
-    yield protocol.event(outcome.body) if isinstance(outcome, ApiError) else protocol.done_event(request, outcome)
+    yield (
+        protocol.event(outcome.body)
+        if isinstance(outcome, ApiError)
+        else protocol.done_event(request, outcome)
+    )
 
 
 def _client_left() -> ApiError:
