@@ -22,7 +22,7 @@ MAY_IMPORT = {
     "pipeline": {"core", "audio", "formats", "lm", "search", "rescoring"},
     "alignment": {"core", "formats", "search", "pipeline"},
     "training": MIDDLE | {"torch"},
-    "api": MIDDLE | {"pipeline", "alignment", "training", "server"},
+    "api": MIDDLE | {"pipeline", "alignment", "training"},
     "server": MIDDLE | {"pipeline", "api"},
     "cli": MIDDLE | {"pipeline", "alignment", "training", "api", "server"},
 }

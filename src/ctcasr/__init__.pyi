@@ -1,4 +1,4 @@
-from .api.align import align as align
+from .api.align import align as align, align_file as align_file, write_clips as write_clips
 from .api.decoder import Decoder as Decoder
 from .api.download import download as download
 from .api.evaluate import evaluate as evaluate
@@ -12,8 +12,7 @@ from .api.plot import plot_labels as plot_labels
 from .api.recognizer import Recognizer as Recognizer
 from .api.rescore import rescore as rescore
 from .api.score import score as score, score_report as score_report
-from .api.serve import serve as serve
-from .api.train import train as train
+from .api.train import Trained as Trained, train as train
 from .api.transcribe import transcribe as transcribe, transcribe_files as transcribe_files
 from .core.errors import CtcasrError as CtcasrError
 from .core.types import (
@@ -32,3 +31,4 @@ from .models.load import load_model as load_model
 from .scoring.comparison import Comparison as Comparison, compare as compare
 from .scoring.counts import ErrorCounts as ErrorCounts
 from .scoring.result import Score as Score
+from .server.serve import serve as serve

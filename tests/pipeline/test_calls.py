@@ -22,7 +22,7 @@ def call(tones):
 
 
 @pytest.mark.parametrize(
-    "leak, delay, levels", [(0, 0, [1, 1]), (0.1, 0, [1, 1]), (0.1, 80, [1, 0.2]), (0.3, 300, [1, 1])]
+    "leak, delay, levels", [(0, 0, [1, 1]), (0.1, 0, [1, 1]), (0.1, 80, [1, 0.2]), (0.3, 40, [1, 1])]
 )
 def test_speech_that_bleeds_is_written_once_and_in_turn(tones, leak, delay, levels):
     clean = call(tones) * levels

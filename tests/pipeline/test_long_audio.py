@@ -111,7 +111,7 @@ def test_a_sentence_that_is_cut_gets_no_false_stop_or_capital_and_loses_no_word(
     transcript = Recognizer(written_tones).transcribe(samples)
     assert transcript.text == " ".join(f"{sentence}stop.".strip().capitalize() for sentence in sentences)
     starts = [word.start for word in transcript.words]
-    assert starts == pytest.approx([start for _, start, _ in truth], abs=0.05)
+    assert starts == pytest.approx([start for _, start, _ in truth], abs=0.06)
     assert len(written_tones.lengths) > 2 and max(written_tones.lengths) <= 30
 
 

@@ -50,7 +50,7 @@ def test_no_heavy_import(tmp_path):
     (tmp_path / "a").write_text("one two\n")
     (tmp_path / "b").write_text("one too\n")
     program = (
-        "import sys; from ctcasr.cli.main import app;"
+        "import sys; from ctcasr.cli.main import make_app; app = make_app();"
         "app(['score', 'a', 'b'], standalone_mode=False);"
         "sys.exit(bool({'torch', 'numba', 'jinja2'} & set(sys.modules)))"
     )

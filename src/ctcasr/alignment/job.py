@@ -60,7 +60,7 @@ def alignment_job(model: AcousticModel, words: Sequence[Word]) -> Job[ChunkFrame
         mismatches = tuple(find_mismatches(placed, heard))
         return Alignment(name, timed, chunks.seconds, source.utterance.channel, mismatches=mismatches)
 
-    return Job(model.sample_rate, partial(chunk_frames, model), join)
+    return Job(model, partial(chunk_frames, model), join)
 
 
 def _decoding(

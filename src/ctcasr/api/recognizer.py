@@ -244,7 +244,7 @@ class Recognizer:
         return self._cached(language, lambda: loaded, partial(self._make_search, language=language))
 
     def _multilingual(self, hotwords: Hotwords) -> Transcriber:
-        """The lexicon and the hotwords still apply to another language, but English weights and LMs do not."""
+        """The lexicon and the hotwords apply to another language too, but English weights and LMs do not."""
         search = partial(make_search, lexicon=self.decoder.lexicon, hotwords=self._hotwords)
         spec = find_model(_MULTILINGUAL_MODEL)
         found = self._cached("other languages", lambda: self._model(spec), search)

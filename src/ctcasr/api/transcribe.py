@@ -82,7 +82,8 @@ def transcribe_files(
         raise CtcasrError("`speakers` transcribes every channel. Leave out `channel`.")
     on_error = on_error or _raise
     named = [path for path in paths if path != STANDARD_INPUT.audio]
-    utterances = read_inputs(named, options.get("encoding", "utf-8"), on_error, run_commands)
+    encoding, all_channels = options.get("encoding", "utf-8"), channel is not None or names is not None
+    utterances = read_inputs(named, encoding, on_error, run_commands, all_channels=all_channels)
     if named != paths:
         utterances.insert(paths.index(STANDARD_INPUT.audio), STANDARD_INPUT)
     utterances = _with_channel(utterances, channel, on_error)

@@ -74,9 +74,8 @@ class Transcriber:
         def finished(words: Sequence[Word]) -> tuple[Word, ...]:
             return as_plain(words) if self.plain else tuple(words)
 
-        written = self.model.alphabet.case == "mixed"
         report = (lambda words: on_words(finished(words))) if on_words else None
-        job = transcription_job(self.recognise, rate, written, report)
+        job = transcription_job(self.model, self.recognise, report)
         transcript, other_language = pool.run(job, source, on_read)
         self._report_language(transcript, other_language)
         return replace(transcript, words=finished(transcript.words), language=self._language(other_language))
@@ -114,7 +113,7 @@ class Transcriber:
         )
         if is_unsure or (other_language and writer is self):
             log.warning(
-                "%s: %s does not seem to understand this speech. If it is in another language, set `language`.",
+                "%s: %s does not seem to understand this speech. Is it in another `language`?",
                 *(transcript.id, writer.name),
             )
         elif other_language:

@@ -61,7 +61,8 @@ class Chunk:
 class Chunker:
     """Iterates once over the chunks of `blocks`, holding under a minute of audio at a time."""
 
-    def __init__(self, blocks: Iterable[np.ndarray], rate: int) -> None:
+    def __init__(self, blocks: Iterable[np.ndarray], rate: int, pads_short_clips: bool = True) -> None:
+        self._pads_short_clips = pads_short_clips
         self.loudness = Loudness(rate)
         self._blocks = iter(blocks)
         self._rate = rate
@@ -79,7 +80,7 @@ class Chunker:
 
     def __iter__(self) -> Iterator[Chunk]:
         self._refill()
-        if self._ended and (clip := self._short_clip()):
+        if self._pads_short_clips and self._ended and (clip := self._short_clip()):
             yield clip
             return
         lead = 0

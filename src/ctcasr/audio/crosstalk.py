@@ -23,6 +23,8 @@ _LOUD = 0.01
 _NO_LEAK = 1e-6
 _ABOVE_LEAK = 4.0
 """A channel's own speaker is talking when its power is this many times what the leak explains."""
+_REMAINDER = 0.25
+"""Subtraction may leave this share of a leak's power."""
 _ECHO, _HANGOVER = 4, 10
 """A leak is allowed to linger for the first number of hops. The second number is kept around speech."""
 _TINY = 1e-12
@@ -34,8 +36,8 @@ class Crosstalk:
 
     transfer: np.ndarray
     """The complex gain of each leak, by frequency, receiving channel and source channel."""
-    speaking: np.ndarray
-    """Whether each channel's own speaker is talking, by spectrum and channel."""
+    floors: np.ndarray
+    """By spectrum and channel, the power below which what is left is muted."""
 
     @classmethod
     def measure(cls, blocks: Iterable[np.ndarray], channels: int, name: str) -> Crosstalk:
@@ -51,11 +53,11 @@ class Crosstalk:
                 weights = (power[:, source] > _DOMINANT * power[:, receiver]) / power[:, receiver]
                 cross[:, receiver, source] += weights @ (spectra[:, receiver] * spectra[:, source].conj())
                 own[:, receiver, source] += weights @ squared[:, source]
-        return cls(cross / own, _speaking(np.concatenate(powers), name))
+        return cls(cross / own, _floors(np.concatenate(powers), name))
 
     def isolate(self, blocks: Iterable[np.ndarray], channel: int, name: str) -> Iterator[np.ndarray]:
         """One speaker's samples, from the same blocks as were measured."""
-        channels = self.speaking.shape[1]
+        channels = self.floors.shape[1]
         gains = (np.eye(channels)[channel] - self.transfer[:, channel]).T.astype(np.complex64)
         received = done = 0
 
@@ -67,8 +69,9 @@ class Crosstalk:
 
         carried = np.zeros((1, _HOP), np.float32)
         for spectra in _spectra(counted(), channels, name):
-            kept = self.speaking[done : done + len(spectra), channel, None]
-            windows = np.fft.irfft((spectra * gains).sum(axis=1) * kept) * _WINDOW
+            left = (spectra * gains).sum(axis=1)
+            kept = (np.abs(left) ** 2).sum(axis=1) >= self.floors[done : done + len(spectra), channel]
+            windows = np.fft.irfft(left * kept[:, None]) * _WINDOW
             samples = (windows[:, :_HOP] + np.concatenate([carried, windows[:-1, _HOP:]])).ravel()
             start = (done - 1) * _HOP  # The first window starts a hop before the recording.
             yield samples[max(-start, 0) : max(received - start, 0)]
@@ -91,10 +94,10 @@ def _spectra(blocks: Iterable[np.ndarray], channels: int, name: str) -> Iterator
             held = held[len(windows) * _HOP :]
 
 
-def _speaking(powers: np.ndarray, name: str) -> np.ndarray:
-    """Where each channel holds more than the others leak into it, widened to take in soft sounds."""
+def _floors(powers: np.ndarray, name: str) -> np.ndarray:
+    """A channel is muted far from where it holds more than the leak. Nearby, only what is weaker is muted."""
     loud = powers > _LOUD * np.percentile(powers, 99, axis=0) + 2 * _TINY
-    explained = np.zeros_like(powers)
+    leaked, explained = np.zeros_like(powers), np.zeros_like(powers)
     for receiver, source in permutations(range(powers.shape[1]), 2):
         ratios = powers[:, receiver] / powers[:, source]
         if loud[:, source].any() and np.abs(np.log(ratios[loud[:, source]])).max() < np.log(_DOMINANT) / 2:
@@ -104,7 +107,8 @@ def _speaking(powers: np.ndarray, name: str) -> np.ndarray:
         if alone.any() and (leak := np.percentile(ratios[alone], 25)) > _NO_LEAK:
             recent = np.convolve(powers[:, source], np.ones(_ECHO))[: len(powers)]
             typical = np.median(powers[alone, source]) / _ABOVE_LEAK
+            leaked[:, receiver] += leak * recent / _ECHO
             explained[:, receiver] += leak * np.maximum(recent, typical)
     talking = powers > _ABOVE_LEAK * explained
     near = [np.convolve(column, np.ones(2 * _HANGOVER + 1))[_HANGOVER:-_HANGOVER] for column in talking.T]
-    return np.stack(near, axis=1) > 0
+    return np.where(np.stack(near, axis=1) > 0, _REMAINDER * leaked, np.inf)

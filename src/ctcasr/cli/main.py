@@ -25,7 +25,7 @@ COMMANDS = (
     "lm",
 )
 """Each is a module of this package, with a function of the same name or else a group of commands, `app`."""
-_NAMES_A_FILE = {"FILE", "CORPUS", "LISTS", "MODEL", "PATH", "REF", "TEXT"}
+_NAMES_A_FILE = {"CORPUS", "DIR", "FILE", "FOLDER", "LISTS", "MODEL", "PATH", "REF"}
 
 
 class _Command(TyperCommand):
@@ -34,8 +34,7 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
-            is_file = option.metavar in _NAMES_A_FILE or option.type.name == "path"
-            if times > 1 and is_file and not option.multiple:
+            if times > 1 and option.metavar in _NAMES_A_FILE and not option.multiple:
                 ctx.fail(f"{option.opts[0]} is given {times} times, but it takes one file.")
         return super().parse_args(ctx, args)
 

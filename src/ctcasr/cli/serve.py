@@ -53,7 +53,7 @@ def serve(
       ctcasr serve
       CTCASR_API_KEY=secret ctcasr serve --model granite --host 0.0.0.0
     """
-    from ctcasr.api.serve import serve
+    from ctcasr.server.serve import serve
 
     serve(
         host=host,

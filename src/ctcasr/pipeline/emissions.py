@@ -44,7 +44,7 @@ def emissions_job[Result](
             times.append(chunk.times)
         return use(source.utterance, Emissions(np.concatenate(frames), np.concatenate(times), chunks.seconds))
 
-    return Job(model.sample_rate, partial(chunk_frames, model), join)
+    return Job(model, partial(chunk_frames, model), join)
 
 
 def chunk_frames(model: AcousticModel, chunk: Chunk) -> ChunkFrames:
@@ -77,6 +77,3 @@ def word_break(alphabet: Alphabet) -> np.ndarray:
 def space_label(alphabet: Alphabet) -> int | None:
     """The label that follows each word, unless the labels are pieces that themselves start the words."""
     return alphabet.labels.index(" ") if " " in alphabet.labels and not alphabet.pieces_start_words else None
-
-
-PieceFrames, piece_frames = ChunkFrames, chunk_frames

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from ctcasr.audio.chunks import Chunk
-from ctcasr.core.types import Transcript, Word
+from ctcasr.core.types import AcousticModel, Transcript, Word
 from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.timing import middle, timed_words, widened
 from ctcasr.pipeline.workers import ChunkResults, Job
@@ -43,16 +43,15 @@ class _ChunkWords:
 
 
 def transcription_job(
+    model: AcousticModel,
     recognise: Callable[[np.ndarray], Recognition],
-    sample_rate: int,
-    written: bool,
     on_words: Callable[[Sequence[Word]], None] | None = None,
 ) -> Job[_ChunkWords, tuple[Transcript, str | None]]:
     """A job that gives a transcript, and the first other language that was noticed in it.
 
-    `written` tells whether the model writes capitals and punctuation. `on_words` gets the words as soon as
-    no later chunk can change their text.
+    `on_words` gets the words as soon as no later chunk can change their text.
     """
+    sample_rate, written = model.sample_rate, model.alphabet.case == "mixed"
 
     def process(chunk: Chunk) -> _ChunkWords:
         found = recognise(chunk.samples)
@@ -78,7 +77,7 @@ def transcription_job(
             source.utterance.id, timed, chunks.seconds, source.utterance.channel
         ), other_language
 
-    return Job(sample_rate, process, join, packs_chunks=written)
+    return Job(model, process, join, packs_chunks=written)
 
 
 def _append(words: list[Word], chunk: _ChunkWords, settled: int, written: bool) -> None:

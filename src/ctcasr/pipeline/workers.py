@@ -11,6 +11,7 @@ import numpy as np
 from ctcasr.audio.chunks import Chunk, Chunker, packed
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.types import AcousticModel
 from ctcasr.pipeline.sources import AudioSource
 
 type OnError = Callable[[CtcasrError], None]
@@ -23,7 +24,7 @@ _RECORDINGS_AHEAD = 8
 class Job[Part, Result]:
     """`process` runs on each chunk. `join` gets a source and those results, in order and as they are made."""
 
-    sample_rate: int
+    model: AcousticModel
     process: Callable[[Chunk], Part]
     join: Callable[[AudioSource, ChunkResults[Part]], Result]
     packs_chunks: bool = False
@@ -76,16 +77,16 @@ class WorkerPool:
         """
 
         def blocks() -> Iterator[np.ndarray]:
-            for block in source.blocks(job.sample_rate):
+            for block in source.blocks(job.model.sample_rate):
                 yield block
                 on_read(chunker.seconds)
 
         def futures() -> Iterator[Future[Part]]:
-            for chunk in packed(chunker, job.sample_rate) if job.packs_chunks else chunker:
+            for chunk in packed(chunker, job.model.sample_rate) if job.packs_chunks else chunker:
                 on_read(chunker.seconds)
                 yield self._submit(job.process, chunk)
 
-        chunker = Chunker(blocks(), job.sample_rate)
+        chunker = Chunker(blocks(), job.model.sample_rate, getattr(job.model, "pads_short_clips", True))
         return job.join(source, ChunkResults(chunker, futures()))
 
     def close(self) -> None:
@@ -156,6 +157,3 @@ def map_sources[Result](
             stopped.set()
             readers.shutdown(wait=False, cancel_futures=True)
             pool.close()
-
-
-Parts = ChunkResults
