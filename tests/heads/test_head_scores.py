@@ -20,7 +20,7 @@ from ctcasr.models.attention import Attention
 from ctcasr.models.character_lm import CharacterLstm
 from ctcasr.models.transducer import Transducer
 from ctcasr.search.options import DecodeOptions
-from ctcasr.search.plan import Plan
+from ctcasr.search.word_scores import WordScorer
 from ctcasr.training import transducer_loss as losses
 from ctcasr.training.losses import head_loss
 
@@ -179,7 +179,7 @@ def test_transducer_searches_equal_enumeration_and_plain_greedy(seed, monkeypatc
 def test_word_scores_add_up_to_the_ngram_models(tmp_path):
     ctcasr.build_lm([["ab ba", "ab a ba b", "ba ab ab"]], tmp_path / "lm.arpa")
     lm = load_lm(tmp_path / "lm.arpa")
-    words = Words(Plan(ALPHABET, DecodeOptions(lm_weight=0.5, word_bonus=2.0), lm, None))
+    words = Words(WordScorer(ALPHABET, DecodeOptions(lm_weight=0.5, word_bonus=2.0), lm, None))
     expected = 0.5 * math.log(10) * lm.score("ba a ab") + 3 * 2.0
     assert sum(walk(words, ALPHABET.encode("ba a ab"))) == pytest.approx(expected, abs=1e-4)
 

@@ -1,13 +1,14 @@
 """The search against oracles: every path, torch's CTC loss, and direct sums over the lexicon."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 
 from ctcasr import Decoder
-from ctcasr.search.letter_model import spelling_scorer
 from ctcasr.search.options import LOOK_AHEADS
+from ctcasr.search.spelling import spelling_scorer
 
 UNPRUNED = {"beam": 20_000, "margin": math.inf}
 WORDS = ["a", "b", "aa", "ab", "ba", "abb", "bab", "aab"]
@@ -170,12 +171,15 @@ def test_extreme_frames_and_weights_still_give_a_result(toy_lm, seed):
     best = Decoder(labels, lm=toy_lm(WORDS).path, hotwords=["ab ab"], **options).decode(logits)
     assert -math.inf < best.acoustic < 1e-3
     assert not math.isnan(best.score)
-    assert set(best.text.split()) <= set(options["lexicon"] or best.text.split())
+    if options["lexicon"]:
+        assert set(best.text.split()) <= set(options["lexicon"])
+    for span in best.words:
+        assert re.fullmatch("[ab]+", span.word) and 0 <= span.start < span.end <= len(logits)
 
 
 def test_the_letter_prior_refunds_each_letter_and_nothing_else(toy_lm):
     decoder = Decoder(ALPHABETS[0], lm=toy_lm(WORDS).path, lm_weight=0.8, letter_prior=0.5, **UNPRUNED)
-    prior = decoder._plan.vocabulary.tables.prior
+    prior = decoder._beam_searches[0].vocabulary.tables.prior
     assert np.exp(prior).sum(axis=1) == pytest.approx([1, 1, 1], abs=0.01)
     for found in decoder.nbest(random_frames(0, 6, 4), 5000):
         letters = [" ab".index(letter) for letter in " ".join(["", *found.text.split(), ""])]

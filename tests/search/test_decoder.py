@@ -19,7 +19,7 @@ both = pytest.mark.parametrize("greedy", [False, True])
 def test_repeats_merge_before_blanks_go(greedy):
     decoder = Decoder(LABELS, greedy=greedy)
     best = decoder.decode(np.eye(len(LABELS))[[LABELS.index(label) for label in "_boo_okk_"]])
-    assert best.words == (("book", 1, 8, 1.0),)
+    assert best.words == (("book", 1, 8, 1.0, False),)
     assert decoder.alphabet.decode(decoder.alphabet.encode("book")) == "book"
 
 
@@ -108,6 +108,11 @@ def test_a_list_has_distinct_texts_and_no_filler():
     assert {h.text: math.exp(h.acoustic) for h in found} == pytest.approx(
         {"ab": 0.46, "a": 0.42, "abb": 0.12}
     )
+
+
+def test_a_confident_model_still_fills_a_long_list(frames):
+    found = Decoder(LABELS).nbest(frames(LABELS, "a cat", noise=1e-7), 100)
+    assert len({h.text for h in found}) == 100 and found[0].text == "a cat"
 
 
 def test_a_batch_keeps_its_order(frames):

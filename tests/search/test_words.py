@@ -5,6 +5,7 @@ import string
 import pytest
 
 from ctcasr import CtcasrError, Decoder
+from ctcasr.search.hotwords import read_hotwords
 from ctcasr.search.lexicon import read_lexicon
 
 LABELS = ["_", " ", *string.ascii_lowercase, "'"]
@@ -25,11 +26,68 @@ CAP = ["c", "a", {"t": 0.3, "p": 0.7}]
         ";;; CMU\nnew  N UW1\nnew(2)  N Y UW1\nyork  Y AO1 R K\ndon't  D OW1 N T\n",
         "new 1.0 n_B uw_E\nyork 0.5 y_B ao_I r_I k_E\ndon't 1.0 d_B ow_I n_E\n",
         "new\tn e w |\nyork\ty o r k |\ndon't\td o n ' t |\n",
+        "new ▁n ew\nyork ▁y or k\ndon't ▁don ' t\n",
+        "<unk> SPN\nnew n uw\nyork y ao r k\ndon't d ow n t\n",
+        "new\tn j uː\nyork\tj ɔː k\ndon't\td əʊ n t\n",
+        "word,count\nnew,3\nyork,2\ndon't,1\nTotal,6\n",
+        "new\t3\nyork\t2\ndon't\t1\ntotal\t6\n",
+        "new 3\nyork 2\ndon't 1\nTotal 6\n",
+        "Places,,\n,,\nid,Word,notes\n1,new,checked\n2,york,\n3,don't,fine\n",
+        "new|3\nyork|2\ndon't|1\n",
     ],
 )
 def test_lexicon_files(tmp_path, text):
     (path := tmp_path / "words.txt").write_bytes(text.encode())
     assert set(read_lexicon(path)) == {"new", "york", "don't"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("hello, is, a, of\n", "hello is a of"),
+        ("hello is a of\n", "hello is a of"),
+        ("go to it\nset it up\nturn it on\n", "go to it set it up turn it on"),
+        ("a b c\nd e f\n", "a b c d e f"),
+        ("channel 1\n", "channel 1"),
+        ("mute\nchannel 1\nchannel 2\n", "mute channel 1 channel 2"),
+        ("channel 1\nvolume 2\ngate 3\nstop\n", "channel 1 volume 2 gate 3 stop"),
+        ("channel 1,5\nchannel 2,3\n", "channel 1 channel 2"),
+        ("the\t9\n1990\t4\nsum\t3\ntotal\t2\n", "the 1990 sum total"),
+        ("yes\nno\ntotal\n", "yes no total"),
+        ("1,000\n2,000\n", "1,000 2,000"),
+    ],
+)
+def test_a_lexicon_loses_no_word_that_looks_like_a_phone_or_a_count(tmp_path, text, words):
+    (path := tmp_path / "words.txt").write_text(text, encoding="utf-8")
+    assert read_lexicon(path) == words.split()
+
+
+def test_numbers_that_may_be_counts_or_words_get_a_warning(tmp_path, caplog):
+    (path := tmp_path / "words.txt").write_text("channel 1\nvolume 5\n")
+    assert read_lexicon(path) == ["channel", "1", "volume", "5"]
+    assert "read as words" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "New York\nSiobhan = shiv awn | shivon\n",
+        "# names\r\n\r\nNew York \r\nSiobhan = shiv awn, shivon",
+        "Hotwords\nNew York\nSiobhan = shiv awn | shivon\n",
+        'Names;;\nTerm;Sounds like;Notes\n"New York";;a city\nSiobhan;shiv awn | shivon;\n',
+        "weight\tword\tspoken\n2\tNew York\n1\tSiobhan\tshiv awn | shivon\n",
+    ],
+)
+def test_hotword_files(tmp_path, text):
+    (path := tmp_path / "names.txt").write_bytes(text.encode())
+    assert read_hotwords(path) == ["New York", "Siobhan = shiv awn | shivon"]
+
+
+@pytest.mark.parametrize(("text", "message"), [("\n", "no hotwords"), ("Zoe,zo ee\nAl,owl\n", "two columns")])
+def test_an_empty_or_ambiguous_hotword_file_is_refused(tmp_path, text, message):
+    (path := tmp_path / "names.txt").write_text(text)
+    with pytest.raises(CtcasrError, match=message):
+        read_hotwords(path)
 
 
 def test_an_empty_lexicon_is_refused(tmp_path):
@@ -42,6 +100,7 @@ def test_a_lexicon_closes_the_vocabulary(frames, unigram_lm):
     matrix = frames(LABELS, CAP)
     assert Decoder(LABELS, lexicon=["CAT", "dog"]).decode(matrix).text == "cat"
     assert Decoder(LABELS, lexicon=["cat"], lm=unigram_lm({"cap": -1})).decode(matrix).text == "cat"
+    assert Decoder(LABELS, lexicon=["1", "on"]).decode(frames(LABELS, "one")).text == "one"
     assert Decoder(LABELS, lexicon=["cat"], hotwords=["cap"]).decode(matrix).text == "cap"
 
 
@@ -61,7 +120,7 @@ def test_an_unfinished_hotword_earns_nothing(frames):
 
 def test_a_phrase_is_favoured_only_as_a_whole(frames):
     decoder, new = Decoder(LABELS, hotwords="New  York"), ["n", {"e": 0.3, "o": 0.7}, "w"]
-    assert decoder.decode(frames(LABELS, [*new, *" york"])).text == "new york"
+    assert decoder.decode(frames(LABELS, [*new, *" york"])).text == "New York"
     assert decoder.decode(frames(LABELS, [*new, *" then"])).text == "now then"
 
 
@@ -69,13 +128,43 @@ def test_a_hotword_that_the_lm_lacks(frames, unigram_lm):
     decoder = Decoder(LABELS, lm=unigram_lm({"mullion": -4, "the": -1}))
     matrix = frames(LABELS, ["m", {"u": 0.6, "i": 0.4}, *"ll", {"i": 0.6, "_": 0.4}, *"on"])
     assert decoder.decode(matrix).text == "mullion"
-    assert decoder.with_options(hotwords=["Millon"]).decode(matrix).text == "millon"
+    assert decoder.with_options(hotwords=["Millon"]).decode(matrix).text == "Millon"
 
 
-def test_hotwords_are_respelled_or_reported(frames, caplog):
-    decoder = Decoder(LABELS, hotwords=["Zoë’s Wi-Fi!", "R2D2", "AT&T"])
-    assert "'R2D2', 'AT&T'" in caplog.text
-    assert decoder.decode(frames(LABELS, [*"zoe's wi f", {"i": 0.3, "y": 0.7}])).text == "zoe's wi fi"
+@pytest.mark.parametrize(
+    ("hotword", "spoken"),
+    [
+        ("Zoë’s Wi-Fi!", "zoe's wi fi"),
+        ("Wi-Fi", "wifi"),
+        ("R2D2", "r two d two"),
+        ("P3-Quattro", "p three quattro"),
+        ("911", "nine one one"),
+        ("C++", "c plus plus"),
+        ("Siobhan = shiv awn | shivon", "shivon"),
+    ],
+)
+def test_a_hotword_is_found_as_spoken_and_written_as_typed(frames, hotword, spoken):
+    matrix = frames(LABELS, [*"c a ", *spoken[:-1], {spoken[-1]: 0.3, "x": 0.7}, *" b"])
+    best = Decoder(LABELS, hotwords=[hotword]).decode(matrix)
+    assert best.text == f"c a {hotword.partition(' =')[0]} b"
+    assert (best.words[2].start, best.words[-2].end) == (8, 7 + 2 * len(spoken))
+
+
+def test_a_hotword_that_cannot_be_spelled_is_reported(caplog):
+    Decoder(LABELS, hotwords={"東京3": [], "Москва": "moscow"})
+    assert "'東京3', which" in caplog.text and "Москва" not in caplog.text
+
+
+def test_a_stream_holds_back_the_start_of_a_phrase(frames):
+    stream, taken = Decoder(LABELS, hotwords=["New York City"]).begin(), []
+    for row in frames(LABELS, "a new york city and a new york way"):
+        stream.feed(row[None])
+        taken += stream.take()
+    assert len(taken) >= 6
+    assert (
+        " ".join(span.word for span in (*taken, *stream.finish().words))
+        == "a New York City and a new york way"
+    )
 
 
 @pytest.mark.parametrize("lm_case", [str.lower, str.upper, str.title])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Literal
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.text.writing_systems import UNSPACED
@@ -13,6 +14,14 @@ from ctcasr.text.writing_systems import UNSPACED
 _SPECIAL = re.compile(r"<[^<>]+>|\[[A-Z]+\]")
 _BLANKS = ("_", "-", "^", "ε", "[blank]", "[pad]")
 _WORD_BREAKS = ("|", "<space>", "<sp>")
+_FALLBACK_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+BYTES = re.compile("[\udc80-\udcff]+")
+"""Bytes that are only part of a character. Labels hold them as Python's `surrogateescape` writes them."""
+_PRINTABLE_BYTES = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_LEVEL = {chr(byte): byte for byte in _PRINTABLE_BYTES} | {
+    chr(256 + at): byte for at, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE_BYTES)))
+}
+"""The character that stands for each byte in a byte-level vocabulary, such as GPT-2's."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +34,15 @@ class Alphabet:
 
     labels: tuple[str, ...]
     blank: int
+    fallback: frozenset[int] = frozenset()
+    """The labels such as `<0x41>`, which are used only for characters that no piece holds."""
 
     @classmethod
-    def from_tokens(cls, tokens: Sequence[str], blank: int | None = 0) -> Alphabet:
-        """Read a vocabulary in which `|`, a space or `▁` marks words, or `##` marks a word's later pieces.
+    def from_tokens(cls, tokens: Sequence[str], blank: int | None = 0, *, phonemes: bool = False) -> Alphabet:
+        """Read a vocabulary in which `|`, a space, `▁` or `Ġ` marks words, or `##` a word's later pieces.
 
         The blank may follow the last token. With None, it does unless a token looks like a blank.
+        With `phonemes`, every token is written as a word of its own.
         """
         if blank is None:
             ends = [at for at in (0, len(tokens) - 1) if tokens and tokens[at] in _BLANKS]
@@ -38,20 +50,32 @@ class Alphabet:
             blank = ends[0] if ends and not special else len(tokens)
         if not -len(tokens) <= blank <= len(tokens):
             raise CtcasrError(f"The blank is label {blank}, but there are only {len(tokens)} labels.")
-        word_pieces = any(re.fullmatch(r"##\w+", token) for token in tokens)
-        labels = [_spelling(token, word_pieces) for token in tokens]
+        labels = _spellings(tokens, phonemes)
+        fallback = frozenset(at for at, token in enumerate(tokens) if _FALLBACK_BYTE.fullmatch(token))
         if blank == len(labels):
             labels.append("")
         labels[blank] = ""
-        return cls(tuple(labels), blank % len(labels))
+        return cls(tuple(labels), blank % len(labels), fallback)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
     def characters(self) -> frozenset[str]:
-        """Every character that some label holds, except the space."""
-        return frozenset("".join(self.labels)) - {" "}
+        """Every whole character that some piece holds, except the space."""
+        pieces = (label for number, label in enumerate(self.labels) if number not in self.fallback)
+        return frozenset(BYTES.sub("", "".join(pieces))) - {" "}
+
+    @cached_property
+    def has_bytes(self) -> bool:
+        """Whether some labels are bytes, with which any character can be spelled."""
+        return bool(BYTES.search("".join(self.labels)))
+
+    @cached_property
+    def is_written(self) -> bool:
+        """Whether the labels can write more than plain words: both letter cases, or punctuation."""
+        marks = (unicodedata.category(character)[0] == "P" for character in self.characters - set("'’-"))
+        return self.case == "mixed" or self.has_bytes or any(marks)
 
     @cached_property
     def case(self) -> str:
@@ -66,8 +90,9 @@ class Alphabet:
 
     @cached_property
     def is_unspaced(self) -> bool:
-        """Whether most characters are of a script that runs its words together."""
-        return 2 * len(re.findall(UNSPACED, "".join(self.characters))) > len(self.characters)
+        """Whether most labels are in a script that runs its words together."""
+        pieces = [label for label in self.labels if label.strip()]
+        return 2 * sum(bool(re.search(UNSPACED, piece)) for piece in pieces) > len(pieces)
 
     def fold(self, text: str) -> str:
         """The text in this alphabet's letter case, Unicode composition and apostrophe."""
@@ -75,20 +100,20 @@ class Alphabet:
             text = text.lower() if self.case == "lower" else text.upper()
         if text.isascii():
             return text
-        decomposed = any(map(unicodedata.combining, self.characters)) and unicodedata.is_normalized(
-            "NFD", " ".join(self.characters)
-        )
-        text = unicodedata.normalize("NFD" if decomposed else "NFC", text)
+        text = unicodedata.normalize(self._composition, text)
         return text if "’" in self.characters else text.replace("’", "'")
 
     def missing(self, text: str) -> set[str]:
         """The characters of the folded text that no label spells, and that `encode` therefore skips."""
-        return set("".join(self.fold(text).split())) - self.characters
+        return set() if self.has_bytes else set("".join(self.fold(text).split())) - self.characters
+
+    def spelling(self, text: str) -> str:
+        """The folded text, in which a character that no label holds becomes bytes or is dropped."""
+        return " ".join("".join(map(self._spelled, self.fold(text))).split())
 
     def encode(self, text: str) -> list[int]:
         """The labels that spell a text, as byte-pair encoding would, or else by the longest pieces."""
-        known = "".join(c for c in self.fold(text) if c in self.characters or c.isspace())
-        spelled = " ".join(known.split())
+        spelled = self.spelling(text)
         if spelled and self.pieces_start_words:
             spelled = " " + spelled
         if not self._is_byte_pair:
@@ -96,14 +121,23 @@ class Alphabet:
         return [label for word in re.findall(" ?[^ ]+", spelled) for label in self._merged(word)]
 
     def decode(self, labels: Iterable[int]) -> str:
-        """The text that labels spell. Repeats are kept."""
-        return " ".join("".join(self.labels[label] for label in labels).split())
+        """The text that labels spell. Repeats are kept, and bytes that make no character are dropped."""
+        data = _to_bytes("".join(self.labels[label] for label in labels))
+        return " ".join(data.decode(errors="ignore").split())
+
+    def _spelled(self, character: str) -> str:
+        if self.has_bytes and character not in self._numbers and not character.isspace():
+            spelled = _to_bytes(character).decode("ascii", "surrogateescape")
+            return spelled if all(byte in self._numbers for byte in spelled) else ""
+        return character if self.has_bytes or character in self.characters or character.isspace() else ""
 
     def _merged(self, word: str) -> list[int]:
         """Join neighbouring pieces, those that make the lowest label first."""
         numbers, pieces = self._numbers, list(word)
         while joins := [
-            (numbers[a + b], at) for at, (a, b) in enumerate(pairwise(pieces)) if a + b in numbers
+            (numbers[joined], at)
+            for at, (a, b) in enumerate(pairwise(pieces))
+            if (joined := _from_bytes(_to_bytes(a + b)) if self.has_bytes else a + b) in numbers
         ]:
             label, at = min(joins)
             pieces[at : at + 2] = [self.labels[label]]
@@ -115,22 +149,56 @@ class Alphabet:
         known = self._numbers
         subwords = [label for label in known if len(label) > 1]
         joined = (any(s[:at] in known and s[at:] in known for at in range(1, len(s))) for s in subwords)
-        return " " in known and bool(subwords) and all(joined)
+        return " " in known and bool(subwords) and (self.has_bytes or all(joined))
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {label: number for number, label in reversed(list(enumerate(self.labels))) if label}
+        """The first column of each label, and a fallback byte's only if no piece spells the same."""
+        columns = sorted(range(len(self)), key=self.fallback.__contains__)
+        return {self.labels[number]: number for number in reversed(columns) if self.labels[number]}
+
+    @cached_property
+    def _composition(self) -> Literal["NFC", "NFD"]:
+        has_accents = any(map(unicodedata.combining, self.characters))
+        return "NFD" if has_accents and unicodedata.is_normalized("NFD", " ".join(self.characters)) else "NFC"
 
     @cached_property
     def _pieces(self) -> re.Pattern[str]:
         return re.compile("|".join(map(re.escape, sorted(self._numbers, key=len, reverse=True))) or "(?!)")
 
 
-def _spelling(token: str, word_pieces: bool) -> str:
-    if token in _WORD_BREAKS:
-        return " "
-    if _SPECIAL.fullmatch(token):
-        return ""
-    if word_pieces and token:
-        return token[2:] if token.startswith("##") else " " + token
-    return token.replace("▁", " ")
+def _spellings(tokens: Sequence[str], phonemes: bool) -> list[str]:
+    """What each token spells, in the dialect that the vocabulary as a whole shows."""
+    word_pieces = any(re.fullmatch(r"##\w+", token) for token in tokens)
+    byte_level = any(token.startswith("Ġ") and len(token) > 1 for token in tokens)
+    marks_words = byte_level or any(token.startswith("▁") for token in tokens)
+
+    def spelling(token: str) -> str:
+        if token in _WORD_BREAKS and not (marks_words and token == "|"):
+            return " "
+        if byte := _FALLBACK_BYTE.fullmatch(token):
+            return _printable(bytes.fromhex(byte[1]))
+        if not token or _SPECIAL.fullmatch(token):
+            return ""
+        if phonemes:
+            return " " + token.strip()
+        if byte_level and set(token) <= _BYTE_LEVEL.keys():
+            return _printable(bytes(map(_BYTE_LEVEL.__getitem__, token)))
+        if word_pieces and not marks_words:
+            return token[2:] if token.startswith("##") else " " + token
+        return token.replace("▁", " ")
+
+    return list(map(spelling, tokens))
+
+
+def _printable(data: bytes) -> str:
+    """The label for some bytes. Line ends and tabs part words, and other control characters spell nothing."""
+    return _from_bytes(re.sub(rb"[\x00-\x1f\x7f]", b"", re.sub(rb"\s", b" ", data)))
+
+
+def _to_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _from_bytes(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")

@@ -7,16 +7,26 @@ import torch
 
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError
-from ctcasr.heads import kernels
+from ctcasr.core.jit import kernel
 from ctcasr.heads.character_lm import CharacterLm
 from ctcasr.models.attention import Attention, State
-from ctcasr.search.layout import PREFIX, new_memo
-from ctcasr.search.plan import Plan
+from ctcasr.search.word_scores import (
+    PREFIX,
+    Graph,
+    WordScorer,
+    add_label,
+    end_sentence,
+    look_ahead,
+    new_memo,
+    start_word,
+)
 
 END = 0
 """The blank's column, which scores the end of the text."""
 _IMPOSSIBLE = -1e9
 _UNKNOWN_LETTER = -10.0
+_LEAST = 1e-250
+"""Smaller probabilities become zero, as processors are slow on subnormal numbers."""
 
 
 class Scorer(Protocol):
@@ -59,7 +69,7 @@ class CtcPrefix:
         starts = starts / np.maximum((starts * self._columns[labels]).sum(1, keepdims=True), 1e-280)
         longer = np.empty_like(rows)
         longer["last"] = labels
-        kernels.extend_prefixes(self._columns, labels, starts, longer["blank"], longer["label"])
+        _extend_prefixes(self._columns, labels, starts, longer["blank"], longer["label"])
         return longer
 
 
@@ -117,23 +127,23 @@ class Letters:
 class Words:
     """The n-gram model, lexicon, hotwords and word bonus, as the CTC search weighs them."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._memo = plan, new_memo()
+    def __init__(self, scorer: WordScorer) -> None:
+        self._scorer, self._memo = scorer, new_memo()
 
     def start(self) -> np.ndarray:
         rows = np.zeros(1, PREFIX)
-        rows["state"] = self._plan.lm.start
-        kernels.start_words(self._plan.graph, self._memo, rows)
+        rows["state"] = self._scorer.lm.start
+        _start_words(self._scorer.graph, self._memo, rows)
         return rows
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        count = len(self._plan.alphabet)
+        count = len(self._scorer.alphabet)
         longer = self.extend(rows.repeat(count), np.arange(len(rows) * count) % count)
         return longer["factor"].reshape(-1, count) - rows["factor"][:, None]
 
     def extend(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
         rows = rows.copy()
-        kernels.extend_words(self._plan.graph, self._memo, rows, labels)
+        _extend_words(self._scorer.graph, self._memo, rows, labels)
         return rows
 
 
@@ -166,3 +176,40 @@ def best_cells(totals: np.ndarray, count: int, least: float) -> tuple[np.ndarray
     flat = totals.ravel()
     cells = np.flatnonzero(flat > least)
     return np.divmod(cells[np.argsort(-flat[cells], kind="stable")[:count]], totals.shape[1])
+
+
+@kernel
+def _extend_prefixes(
+    columns: np.ndarray, labels: np.ndarray, starts: np.ndarray, blank: np.ndarray, label: np.ndarray
+) -> None:
+    """CTC's forward recursion for prefixes with one more label, given when that label may start.
+
+    `columns` is labels by frames. `blank` and `label` get the probability of each prefix after each number
+    of frames, by the paths that end in a blank and in its last label.
+    """
+    for row in range(len(labels)):
+        blanks, own = columns[0], columns[labels[row]]
+        in_blank = in_label = blank[row, 0] = label[row, 0] = 0.0
+        for frame in range(len(own)):
+            in_blank = (in_blank + in_label) * blanks[frame]
+            in_label = (in_label + starts[row, frame]) * own[frame]
+            blank[row, frame + 1] = in_blank = in_blank if in_blank > _LEAST else 0.0
+            label[row, frame + 1] = in_label = in_label if in_label > _LEAST else 0.0
+
+
+@kernel
+def _start_words(graph: Graph, memo: np.ndarray, prefixes: np.ndarray) -> None:
+    start_word(graph, memo, prefixes[0], prefixes[0].state)
+
+
+@kernel
+def _extend_words(graph: Graph, memo: np.ndarray, prefixes: np.ndarray, labels: np.ndarray) -> None:
+    """Add a label to each prefix, or its end for a blank. Its `factor` becomes its weighted log score."""
+    for at in range(len(prefixes)):
+        prefix, label = prefixes[at], labels[at]
+        if label == graph.labels.blanks[0]:
+            end_sentence(graph, memo, prefix)
+            prefix.factor = prefix.past
+        else:
+            add_label(graph, memo, prefix, label)
+            prefix.factor = prefix.past + look_ahead(graph, memo, prefix)

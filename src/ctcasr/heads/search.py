@@ -20,8 +20,8 @@ from ctcasr.models.transducer import CONTEXT, Transducer, joint
 from ctcasr.search.align import align_words
 from ctcasr.search.greedy import GreedyStream
 from ctcasr.search.options import DecodeOptions, Hotwords
-from ctcasr.search.plan import Plan
 from ctcasr.search.results import EMITTED, Hypothesis, Search, Span, Stream, settled, spans
+from ctcasr.search.word_scores import WordScorer
 
 CTC_WEIGHT = 0.5
 MAX_BEAM = 1000
@@ -62,25 +62,27 @@ class HeadSearch(Search):
         alphabet = Alphabet(alphabet.labels[blank:] + alphabet.labels[:blank], 0)
         self._head, self._emit = head, emit
         self._ctc_weight = 1.0 if head is None else CTC_WEIGHT if ctc_weight is None else ctc_weight
-        self._plan = Plan(alphabet, options, lm if isinstance(lm, NgramModel) else None, lexicon)
+        self._words = WordScorer(alphabet, options, lm if isinstance(lm, NgramModel) else None, lexicon)
         self._letters = Letters(lm, alphabet) if isinstance(lm, CharacterLm) else None
 
     def with_hotwords(self, hotwords: Hotwords) -> Self:
         """The same search with other hotwords. It shares this one's tables."""
         other = copy.copy(self)
         other.options = self.options.changed(hotwords=hotwords)
-        other._plan = self._plan.with_options(other.options)
+        other._words = self._words.with_options(other.options)
         return other
 
     def begin(self) -> Stream:
+        stream: Stream
         if isinstance(self._head, Transducer):
-            return TransducerStream(
-                self._plan, self.options, self._head, self._emit, Beam(self._text_scorers())
-            )
-        return JointStream(self._plan, self.options, self._joint_beam, self._blank)
+            beam = Beam(self._text_scorers())
+            stream = TransducerStream(self._words, self.options, self._head, self._emit, beam)
+        else:
+            stream = JointStream(self._words, self.options, self._joint_beam, self._blank)
+        return self._words.hotwords.respelling(stream)
 
     def _text_scorers(self) -> list[tuple[float, Scorer]]:
-        scorers: list[tuple[float, Scorer]] = [(1.0, Words(self._plan))]
+        scorers: list[tuple[float, Scorer]] = [(1.0, Words(self._words))]
         if self._letters:
             scorers.append((self.options.lm_weight, self._letters))
         return scorers
@@ -125,15 +127,15 @@ class JointStream:
     """One pass, a label at a time, on the sum of CTC, attention and LM scores (Watanabe et al. 2017).
 
     The search needs a whole utterance, so partial results are those of greedy CTC.
-    The plan's labels start at the blank, which is column `blank` of the frames.
+    The word scorer's labels start at the blank, which is column `blank` of the frames.
     """
 
     def __init__(
-        self, plan: Plan, options: DecodeOptions, start: Callable[[Frames], Beam], blank: int
+        self, words: WordScorer, options: DecodeOptions, start: Callable[[Frames], Beam], blank: int
     ) -> None:
         self._blank = blank
-        self._plan, self._alphabet, self._options, self._start = plan, plan.alphabet, options, start
-        self._greedy = GreedyStream(plan.alphabet)
+        self._words, self._alphabet, self._options, self._start = words, words.alphabet, options, start
+        self._greedy = GreedyStream(words.alphabet)
         self._blocks: list[Frames] = []
         self._first = 0  # the number of the first frame that is held
 
@@ -169,7 +171,7 @@ class JointStream:
         for word, place in zip(words, places, strict=True):
             start, end = (first + place.start, first + place.end) if place else (end, end + 1)
             timed.append(Span(word, start, end, place.confidence if place else 0.0))
-        return Hypothesis(tuple(self._plan.allowed(timed)), math.nan, math.nan, score)
+        return Hypothesis(tuple(self._words.allowed(timed)), math.nan, math.nan, score)
 
 
 class _Path(NamedTuple):
@@ -183,8 +185,10 @@ class _Path(NamedTuple):
 class TransducerStream:
     """A transducer's beam search, a step of the encoder at a time. A beam of one is the greedy search."""
 
-    def __init__(self, plan: Plan, options: DecodeOptions, head: Transducer, emit: int, beam: Beam) -> None:
-        self._plan, self._alphabet, self._options = plan, plan.alphabet, options
+    def __init__(
+        self, words: WordScorer, options: DecodeOptions, head: Transducer, emit: int, beam: Beam
+    ) -> None:
+        self._words, self._alphabet, self._options = words, words.alphabet, options
         self._head, self._emit = head, emit
         self._paths, self._beam = [_Path(0.0, (END,) * CONTEXT, ())], beam
         self._frame = 0
@@ -208,7 +212,7 @@ class TransducerStream:
         paths = [self._paths[at] for at in kept]
         self._paths = [_Path(path.score, path.labels[count:], path.marks[count:]) for path in paths]
         self._beam = Beam.gathered([self._beam], kept)
-        return self._plan.allowed(spans(self._alphabet, emitted[:count]))
+        return self._words.allowed(spans(self._alphabet, emitted[:count]))
 
     def finish(self) -> Hypothesis:
         ends = self._beam.scores()[:, END]
@@ -253,4 +257,4 @@ class TransducerStream:
 
     def _hypothesis(self, path: _Path) -> Hypothesis:
         words = spans(self._alphabet, np.array(list(path.marks), EMITTED))
-        return Hypothesis(tuple(self._plan.allowed(words)), math.nan, math.nan, path.score)
+        return Hypothesis(tuple(self._words.allowed(words)), math.nan, math.nan, path.score)

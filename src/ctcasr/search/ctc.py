@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
 
@@ -11,13 +11,15 @@ from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import Frames
-from ctcasr.lm.model import LanguageModel
-from ctcasr.search.external import ExternalPlan
+from ctcasr.lm.model import LanguageModel, NgramModel
 from ctcasr.search.greedy import GreedyStream
 from ctcasr.search.lexicon import spellable
 from ctcasr.search.options import MAX_BEAM, DecodeOptions, DecodeOverrides
-from ctcasr.search.plan import Plan
 from ctcasr.search.results import Hypothesis, Search, Stream
+
+if TYPE_CHECKING:
+    from ctcasr.search.beam import BeamSearch
+    from ctcasr.search.external import PyctcdecodeSearch
 
 
 class CtcSearch(Search):
@@ -35,12 +37,13 @@ class CtcSearch(Search):
         pyctcdecode: bool = False,
     ) -> None:
         self.alphabet, self.lm, self._external = alphabet, lm, pyctcdecode
-        self.lexicon = None if lexicon is None else spellable(lexicon, alphabet, "lexicon entry")
+        self.lexicon = None if lexicon is None else spellable(lexicon, alphabet)
         if self.lexicon == []:
             raise CtcasrError(
                 "The lexicon has no word that the model's labels can spell. Is its language right?"
             )
-        self._plan: Any = None
+        self._beam_searches: list[BeamSearch | PyctcdecodeSearch] = []
+        """The latest beam search, if any. Copies share this list, and so can reuse its tables."""
         self._configure(options)
 
     def with_options(self, **changes: Unpack[DecodeOverrides]) -> Self:
@@ -52,7 +55,8 @@ class CtcSearch(Search):
     def begin(self) -> Stream:
         if self.options.greedy:
             return GreedyStream(self.alphabet)
-        return self._plan.stream(recombine=not self.options.length_norm)
+        search = self._beam_search(self.options.beam)
+        return search.hotwords.respelling(search.stream(recombine=not self.options.length_norm))
 
     def decode_batch(
         self, batch: Iterable[Frames | np.ndarray], threads: int | None = None
@@ -62,22 +66,46 @@ class CtcSearch(Search):
             return list(pool.map(self.decode, batch))
 
     def nbest(self, frames: Frames | np.ndarray, count: int) -> list[Hypothesis]:
-        """Up to `count` distinct texts, the best first."""
+        """Up to `count` distinct texts, the best first. Hotwords keep the model's spelling, which is scored.
+
+        The list is shorter only if the frames leave no more texts within reach of the search.
+        """
         if count < 1:
             raise CtcasrError(f"`nbest` must be at least 1, not {count}.")
         beam = max(self.options.beam, min(4 * count, MAX_BEAM))
-        if beam not in self._list_plans:
-            self._list_plans[beam] = self.with_options(greedy=False, beam=beam)._plan
-        stream = self._list_plans[beam].stream(recombine=False)
-        stream.feed(frames)
-        return stream.finish_nbest(count)
+        margin = self.options.changed(beam=beam).beam_margin
+        # A confident model leaves few texts within the usual margin, so widen it until the list is full.
+        for wider in (None, 1.5 * margin, 2.5 * margin, 5 * margin):
+            stream = self._beam_search(beam, wider).stream(recombine=False)
+            stream.feed(frames)
+            found = stream.finish_nbest(count)
+            if len(found) == count or self.options.margin is not None:
+                break
+        return found
 
     def _configure(self, options: DecodeOptions) -> None:
         self.options = options
-        self._list_plans: dict[int, Any] = {}
+        self._by_width: dict[tuple[int, float | None], BeamSearch | PyctcdecodeSearch] = {}
         if not options.greedy:
-            planner: Any = ExternalPlan if self._external else Plan
-            self._plan = planner(self.alphabet, options, self.lm, self.lexicon, self._plan)
+            self._beam_search(options.beam)
         elif options.hotwords or self.lm or self.lexicon is not None:
             unused = "a hotword" if options.hotwords else "a language model" if self.lm else "a lexicon"
             raise CtcasrError(f"Greedy decoding cannot use {unused}. Leave out one or the other.")
+
+    def _beam_search(self, beam: int, margin: float | None = None) -> BeamSearch | PyctcdecodeSearch:
+        if (beam, margin) not in self._by_width:
+            options = self.options.changed(greedy=False, beam=beam, margin=margin or self.options.margin)
+            latest = self._beam_searches
+            search = latest[0].with_options(options) if latest else self._new_beam_search(options)
+            self._by_width[beam, margin], latest[:] = search, [search]
+        return self._by_width[beam, margin]
+
+    def _new_beam_search(self, options: DecodeOptions) -> BeamSearch | PyctcdecodeSearch:
+        """These are imported here, so that greedy decoding does not wait for numba to load."""
+        if self._external or not isinstance(self.lm, NgramModel | None):
+            from ctcasr.search.external import PyctcdecodeSearch
+
+            return PyctcdecodeSearch(self.alphabet, options, self.lm, self.lexicon)
+        from ctcasr.search.beam import BeamSearch
+
+        return BeamSearch(self.alphabet, options, self.lm, self.lexicon)

@@ -16,14 +16,15 @@ from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.compressed import decompressing
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import Frames
-from ctcasr.lm.kenlm_binary import INSTALL, KenlmModel
+from ctcasr.lm.load import INSTALL, KenlmModel
 from ctcasr.lm.model import LanguageModel
+from ctcasr.search.hotwords import HotwordList
 from ctcasr.search.options import DecodeOptions
 from ctcasr.search.results import Hypothesis, Span, probabilities
 
 
-class ExternalPlan:
-    """As `Plan`, for pyctcdecode."""
+class PyctcdecodeSearch:
+    """The same interface as `BeamSearch`. `earlier` is a search whose loaded LM may be reused."""
 
     def __init__(
         self,
@@ -31,10 +32,10 @@ class ExternalPlan:
         options: DecodeOptions,
         lm: LanguageModel | None,
         lexicon: Sequence[str] | None,
-        earlier: ExternalPlan | None = None,
+        earlier: PyctcdecodeSearch | None = None,
     ) -> None:
         if lexicon is not None or options.length_norm:
-            unused = "--length-norm" if options.length_norm else "--lexicon"
+            unused = "`length_norm`" if options.length_norm else "`lexicon`"
             raise CtcasrError(f"pyctcdecode has no {unused}. Use the builtin decoder, with an ARPA file.")
         logging.getLogger("pyctcdecode").setLevel(logging.ERROR)
         try:
@@ -42,6 +43,7 @@ class ExternalPlan:
         except ImportError:
             raise CtcasrError(f"pyctcdecode is not installed. {INSTALL}.") from None
         self.alphabet, self.options, self.lm = alphabet, options, lm
+        self.hotwords = HotwordList(options.hotwords, alphabet)
 
         # It needs distinct labels, in the letter case of the LM.
         words = " ".join(lm.vocabulary) if lm else ""
@@ -70,8 +72,8 @@ class ExternalPlan:
         )
         weakref.finalize(self, self._search.cleanup)
 
-    def with_options(self, options: DecodeOptions) -> ExternalPlan:
-        return ExternalPlan(self.alphabet, options, self.lm, None, self)
+    def with_options(self, options: DecodeOptions) -> PyctcdecodeSearch:
+        return PyctcdecodeSearch(self.alphabet, options, self.lm, None, self)
 
     def stream(self, recombine: bool) -> _Stream:
         return _Stream(self, recombine)
@@ -84,7 +86,7 @@ class ExternalPlan:
             beam_width=self.options.beam,
             beam_prune_logp=-(self.options.margin or 10.0),
             prune_history=recombine,
-            hotwords=[self._case(self.alphabet.fold(phrase)) for phrase in self.options.hotwords],
+            hotwords=list(map(self._case, self.hotwords.forms)),
             hotword_weight=self.options.hotword_weight,
         )
         peaks = merged[1:].max(axis=0, initial=0)  # the blank sorts first
@@ -106,12 +108,12 @@ class ExternalPlan:
 class _Stream:
     """pyctcdecode cannot go on from where it stopped, so each result is a new search of all the frames."""
 
-    def __init__(self, plan: ExternalPlan, recombine: bool) -> None:
-        self._plan, self._recombine = plan, recombine
+    def __init__(self, search: PyctcdecodeSearch, recombine: bool) -> None:
+        self._search, self._recombine = search, recombine
         self._blocks: list[np.ndarray] = []
 
     def feed(self, frames: Frames | np.ndarray) -> None:
-        self._blocks.append(probabilities(frames, self._plan.alphabet))
+        self._blocks.append(probabilities(frames, self._search.alphabet))
 
     def take(self) -> list[Span]:
         return []
@@ -119,7 +121,7 @@ class _Stream:
     def finish_nbest(self, count: int) -> list[Hypothesis]:
         if not any(map(len, self._blocks)):
             return [Hypothesis((), 0.0, 0.0, 0.0)]
-        return self._plan.search(np.concatenate(self._blocks), self._recombine, count)
+        return self._search.search(np.concatenate(self._blocks), self._recombine, count)
 
     def finish(self) -> Hypothesis:
         return self.finish_nbest(1)[0]

@@ -1,15 +1,34 @@
-"""Words and phrases to favour, as an Aho-Corasick automaton whose matches start and end with a word."""
+"""Words and phrases to favour: reading them, matching them in the search, and writing them as typed."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ctcasr.core.alphabet import Alphabet
+from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.types import Frames
+from ctcasr.search.lexicon import (
+    WORD_HEADING,
+    heading_row,
+    read_rows,
+    readings,
+    report_unspellable,
+    spell,
+    without_accents,
+    word_column,
+)
+from ctcasr.search.results import Hypothesis, Span, Stream, join_spans
+from ctcasr.search.spelling import find_words
 from ctcasr.search.trie import OUTSIDE, ROOT, SPACE, build_trie
+from ctcasr.text.sentences import ends_sentence
 
 LINK = np.dtype([("fallback", "i4"), ("earned", "f4"), ("advance", "f4")])
-"""For each node: the longest shorter match in progress, the bonus of the phrases that end here, and the share
-of a bonus that is lent to an unfinished match, to keep it in the beam."""
+"""For each node: the longest shorter match in progress, the bonus of the phrases that end here, and the part
+of a bonus that an unfinished match gets for the time being, so that it stays in the beam."""
 
 
 class HotwordTables(NamedTuple):
@@ -17,10 +36,45 @@ class HotwordTables(NamedTuple):
     links: np.ndarray
 
 
-def hotword_tables(phrases: Sequence[str], letters: str, weight: float) -> HotwordTables:
-    """`phrases` are spelled in `letters`, with one space between words."""
+def read_hotwords(path: Path | str, encoding: str = "utf-8") -> list[str]:
+    """The entries of a file with one hotword a line, each perhaps followed by `=` and its spoken forms.
+
+    A table may give the spoken forms in a column headed `spoken`, `pronunciation` or `sounds like`.
+    """
+    rows = read_rows(Path(path), encoding)
+    if (at := heading_row(rows)) is not None:
+        spoken = [n for n, cell in enumerate(rows[at]) if re.match("(?i)spoken|pronun|sounds", cell)]
+        entries = [
+            " = ".join(filter(None, [word[0], " | ".join(row[n] for n in spoken if n < len(row) and row[n])]))
+            for word, row in zip(word_column(rows) or [], rows[at + 1 :], strict=True)
+            if any(word)
+        ]
+    else:
+        if len(rows) > 1 and len(rows[0]) == 1 and WORD_HEADING.fullmatch(rows[0][0]):
+            log.info("%s: the first line, %r, is read as a heading.", path, rows.pop(0)[0])
+        rows = word_column(rows) or rows
+        entries = [entry for row in rows for entry in _row_entries(row)]
+        pairs = sum(len(row) == 2 and "=" not in row[0] for row in rows)
+        if len(rows) > 1 and 2 * pairs >= len(rows):
+            raise CtcasrError(
+                f"{path} has two columns, and the second could be more hotwords or spoken forms. "
+                "Give one hotword a line, as in: Siobhan = shiv awn"
+            )
+    if not entries:
+        raise CtcasrError(f"{path} has no hotwords. Give one a line.")
+    return entries
+
+
+def _row_entries(row: list[str]) -> list[str]:
+    """A line's hotwords. Commas part hotwords, or after `=` they part spoken forms."""
+    parts = [part.strip() for cell in row for part in re.split(r";|(?<!\d),|,(?!\d)", cell) if part.strip()]
+    return [" | ".join(parts)] if "=" in row[0] and "=" not in "".join(parts[1:]) else parts
+
+
+def hotword_tables(phrases: Sequence[str], weight: float) -> HotwordTables:
+    """An Aho-Corasick automaton whose matches are whole words. `phrases` are folded, with single spaces."""
     strings = sorted({phrase + " " for phrase in phrases})
-    trie = build_trie(strings, letters)
+    trie = build_trie(strings)
     bonuses = [weight * string.count(" ") for string in strings]
     rates = [bonus / len(string) for bonus, string in zip(bonuses, strings, strict=True)]
     nodes = trie.tolist()
@@ -29,15 +83,185 @@ def hotword_tables(phrases: Sequence[str], letters: str, weight: float) -> Hotwo
     moves: dict[tuple[int, int], int] = {}
     for parent in range(len(nodes) - 1):
         for node in range(nodes[parent][1], nodes[parent + 1][1]):
-            letter, children, first, end, phrase, _ = nodes[node]
-            moves[parent, letter] = node
+            code, children, first, end, phrase, _ = nodes[node]
+            moves[parent, code] = node
             depths.append(depths[parent] + 1)
             shorter = links[parent][0]
-            while shorter != OUTSIDE and (shorter, letter) not in moves:
+            while shorter != OUTSIDE and (shorter, code) not in moves:
                 shorter = links[shorter][0]
-            shorter = moves.get((shorter, letter), ROOT if letter == SPACE else OUTSIDE)
+            shorter = moves.get((shorter, code), ROOT if code == SPACE else OUTSIDE)
             _, earned, advance = links[max(shorter, ROOT)]
             if nodes[node + 1][1] > children:
                 advance = max(advance, depths[node] * max(rates[first + (phrase >= 0) : end]))
             links.append((shorter, max(earned, bonuses[phrase]) if phrase >= 0 else earned, advance))
     return HotwordTables(trie, np.array(links, LINK))
+
+
+class _Place(NamedTuple):
+    """A folded word, and where it stands: in which span, and at which of that span's characters."""
+
+    word: str
+    span: int
+    start: int
+    end: int
+
+
+class HotwordList:
+    """The forms in which a model may write each hotword, and the way back from them to the hotword as typed.
+
+    An entry is `written`, or `written = spoken | spoken`.
+    """
+
+    def __init__(self, entries: Sequence[str], alphabet: Alphabet) -> None:
+        self._cased = alphabet.case == "mixed"
+        given: dict[str, str] = {}
+        derived: dict[str, str] = {}
+        lost = []
+        for entry in filter(str.strip, entries):
+            typed, _, spoken = (" ".join(part.split()) for part in entry.partition("="))
+            if not typed:
+                raise CtcasrError(f"The hotword {entry!r} has nothing to write before its = sign.")
+            texts = [typed, *filter(str.strip, spoken.split("|"))]
+            own = [form for text in texts if (form := spell(text, alphabet))]
+            others = [form for text in texts for other in _variants(text) if (form := spell(other, alphabet))]
+            given |= dict.fromkeys(own, typed)
+            derived |= dict.fromkeys(others, typed)
+            if not own and not others:
+                lost.append(typed)
+        report_unspellable("hotword", lost)
+        self.forms = list(given | derived)
+        """Every text that counts as a hotword, spelled in the model's characters."""
+        typed_as = {_key(form): typed for form, typed in (*derived.items(), *given.items()) if _key(form)}
+        possessives = {(*key[:-1], key[-1] + "'s"): typed + "'s" for key, typed in typed_as.items()}
+        self._typed = possessives | typed_as
+        self._beginnings = {key[:length] for key in self._typed for length in range(1, len(key))}
+
+    def respelling(self, stream: Stream) -> Stream:
+        """A stream that gives the same words, with each hotword as it was typed."""
+        return _RespellingStream(stream, self) if self._typed else stream
+
+    def respell(self, words: Sequence[Span], before: str, final: bool) -> tuple[list[Span], list[Span]]:
+        """The words with each hotword as typed, and then those that must wait for more words, unless `final`.
+
+        `before` is the word that came before them, if any.
+        """
+        places = [
+            _Place(word, at, start, end)
+            for at, span in enumerate(words)
+            for word, start, end in find_words(span.word)
+        ]
+        matches, waiting = self._matches(words, places, final)
+        result = list(words[:waiting])
+        for first, last, typed in reversed(matches):  # From the end, so that earlier places stay valid.
+            previous = words[first.span - 1].word if first.span else before
+            opening = result[first.span].word[first.start]
+            if (
+                self._cased
+                and typed.islower()
+                and opening.isupper()
+                and (not previous or ends_sentence(previous))
+            ):
+                typed = typed[0].upper() + typed[1:]
+            old = result[first.span : last.span + 1]
+            text = _with_punctuation(old[0].word[: first.start], typed, old[-1].word[last.end :])
+            result[first.span : last.span + 1] = _retimed(text, old)
+        return result, list(words[waiting:])
+
+    def _matches(
+        self, words: Sequence[Span], places: list[_Place], final: bool
+    ) -> tuple[list[tuple[_Place, _Place, str]], int]:
+        """The longest matches from left to right, and the first span whose match is still open."""
+        matches: list[tuple[_Place, _Place, str]] = []
+        first = 0
+        while first < len(places):
+            key: tuple[str, ...] = ()
+            end, typed = first + 1, None
+            for at in range(first, len(places)):
+                key += (places[at].word,)
+                inside = words[places[first].span : places[at].span]
+                # A phrase does not swallow the end of a sentence, unless it has such a mark itself.
+                if key in self._typed and (
+                    re.search("[.?!]", self._typed[key]) or not any(ends_sentence(s.word) for s in inside)
+                ):
+                    end, typed = at + 1, self._typed[key]
+                if key not in self._beginnings:
+                    break
+            else:
+                if not final:
+                    waiting = places[first].span
+                    while matches and matches[-1][1].span >= waiting:
+                        waiting = matches.pop()[0].span
+                    return matches, waiting
+            if typed:
+                matches.append((places[first], places[end - 1], typed))
+            first = end
+        return matches, len(words)
+
+
+class _RespellingStream:
+    def __init__(self, stream: Stream, hotwords: HotwordList) -> None:
+        self._stream, self._hotwords = stream, hotwords
+        self._waiting: list[Span] = []
+        self._before = ""
+
+    def feed(self, frames: Frames | np.ndarray) -> None:
+        self._stream.feed(frames)
+
+    def partial(self) -> Hypothesis:
+        return self._respelled(self._stream.partial())
+
+    def take(self) -> list[Span]:
+        words = self._waiting + self._stream.take()
+        done, self._waiting = self._hotwords.respell(words, self._before, final=False)
+        self._before = done[-1].word if done else self._before
+        return done
+
+    def finish(self) -> Hypothesis:
+        return self._respelled(self._stream.finish())
+
+    def _respelled(self, hypothesis: Hypothesis) -> Hypothesis:
+        words, _ = self._hotwords.respell([*self._waiting, *hypothesis.words], self._before, final=True)
+        return replace(hypothesis, words=tuple(words))
+
+
+def _key(text: str) -> tuple[str, ...]:
+    return tuple(word for word, _, _ in find_words(text))
+
+
+def _variants(text: str) -> list[str]:
+    """Other ways in which a model may write a hotword, such as `wifi` for `Wi-Fi` or `Zoe` for `Zoë`."""
+    variants = [
+        re.sub(r"(?<=\w)-(?=\w)", " ", text),
+        re.sub(r"(?<=[^\W\d])-(?=\w)|(?<=\d)-(?=[^\W\d])", "", text),
+        re.sub(r"(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])", " ", text),
+        without_accents(text) if text[:1].isupper() else text,
+        *readings(text),
+    ]
+    return [variant for variant in variants if variant != text]
+
+
+def _with_punctuation(opening: str, typed: str, closing: str) -> str:
+    """A hotword between the marks that the model wrote around it, without doubling one of its own."""
+    if not typed[0].isalnum():
+        opening = opening.removesuffix(typed[0])
+    if not typed[-1].isalnum():
+        closing = closing.removeprefix(typed[-1])
+    return opening + typed + closing
+
+
+def _retimed(text: str, old: list[Span]) -> list[Span]:
+    """Spans for a text that replaces the `old` ones. Another number of words shares the frames evenly."""
+    words = text.split()
+    if text == join_spans(old):
+        return old
+    if len(words) == len(old):
+        return [
+            span._replace(word=word, attached=span.attached and span is old[0])
+            for span, word in zip(old, words, strict=True)
+        ]
+    edges = np.linspace(old[0].start, old[-1].end, len(words) + 1).astype(int).tolist()
+    confidence = sum(span.confidence for span in old) / len(old)
+    return [
+        Span(word, edges[at], max(edges[at + 1], edges[at] + 1), confidence, old[0].attached and at == 0)
+        for at, word in enumerate(words)
+    ]

@@ -1,23 +1,43 @@
 """What every search takes and returns. Positions are frames, and scores are natural logs."""
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ctcasr.core.alphabet import Alphabet
+from ctcasr.core.alphabet import BYTES, Alphabet
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import Frames
+from ctcasr.text.writing_systems import UNSPACED
+
+_WORD = re.compile("[^ ]+")
+_UNSPACED = re.compile(UNSPACED)
+_FILLER = "\0"
+"""Stands for the later bytes of a character, so that positions in the text still match the labels."""
+_OPENERS = frozenset("「『（(〈《【“‘¿¡$£€¥เแโใไເແໂໃໄ")
+"""Signs, and Thai and Lao vowels, that belong with the character after them."""
+_FOLLOWERS = frozenset("ぁぃぅぇぉっゃゅょァィゥェォッャュョー々ะาำະາຳ" + _FILLER)
+"""Letters that belong with the character before them."""
 
 
 class Span(NamedTuple):
-    """A word whose labels lie in the frames `start:end`. `confidence` is their mean peak probability."""
+    """A word whose letters lie in the frames `start:end`. `confidence` is their mean peak probability."""
 
     word: str
     start: int
     end: int
     confidence: float
+    attached: bool = False
+    """Whether it follows the span before without a space. Japanese and the like come a label at a time."""
+
+
+def join_spans(words: Iterable[Span]) -> str:
+    return "".join([span.word if span.attached else " " + span.word for span in words]).lstrip(" ")
 
 
 @dataclass(frozen=True)
@@ -38,7 +58,7 @@ class Hypothesis:
 
     @property
     def text(self) -> str:
-        return " ".join([span.word for span in self.words])
+        return join_spans(self.words)
 
 
 class Stream(Protocol):
@@ -120,16 +140,68 @@ EMITTED = np.dtype([("label", "i4"), ("start", "i4"), ("end", "i4"), ("peak", "f
 
 def spans(alphabet: Alphabet, emitted: np.ndarray) -> list[Span]:
     """Join labels into words."""
-    texts = [alphabet.labels[label] for label in emitted["label"].tolist()]
-    text = "".join(texts)
-    if len(text) > len(texts):  # subwords: give each character its own copy
-        emitted = emitted.repeat(list(map(len, texts)))
-    in_word = np.frombuffer(f" {text} ".encode("utf-32-le"), np.uint32) != ord(" ")
-    edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
-    first, end = edges[::2], edges[1::2]
-    confidence = np.add.reduceat(emitted["peak"] * in_word[1:-1], first, dtype=float) / (end - first)
-    columns = emitted["start"][first].tolist(), emitted["end"][end - 1].tolist(), confidence.tolist()
-    return list(map(Span._make, zip(filter(None, text.split(" ")), *columns, strict=True)))
+    labels = [alphabet.labels[label] for label in emitted["label"].tolist()]
+    text = "".join(labels)
+    if len(text) > len(labels):  # Give each character of a subword its own record.
+        emitted = emitted.repeat(list(map(len, labels)))
+    text = BYTES.sub(_join_bytes, text)
+    ranges = [match.span() for match in _WORD.finditer(text) if match[0].strip(_FILLER)]
+    if _UNSPACED.search(text):
+        label_starts = set(accumulate(map(len, labels)))
+        ranges = [unit for first, end in ranges for unit in _units(text, first, end, label_starts)]
+    if not ranges:
+        return []
+
+    timed = _timed_characters(alphabet, text, ranges)
+    places, edges = np.flatnonzero(timed), np.array(ranges).T
+    first, end = np.searchsorted(places, edges)
+    return list(
+        map(
+            Span,
+            [text[start:stop].replace(_FILLER, "") for start, stop in ranges],
+            emitted["start"][places[first]].tolist(),
+            emitted["end"][places[end - 1]].tolist(),
+            (np.add.reduceat(emitted["peak"] * timed, edges[0], dtype=float) / (end - first)).tolist(),
+            [False, *(edges[0, 1:] == edges[1, :-1]).tolist()],
+        )
+    )
+
+
+def _join_bytes(match: re.Match[str]) -> str:
+    """The characters that a run of bytes makes, padded to its length. Stray bytes leave only padding."""
+    characters = match[0].encode(errors="surrogateescape").decode(errors="surrogateescape")
+    return "".join(
+        _FILLER if BYTES.match(character) else character.ljust(len(character.encode()), _FILLER)
+        for character in characters
+    )
+
+
+def _units(text: str, first: int, end: int, label_starts: set[int]) -> Iterator[tuple[int, int]]:
+    """Cut `text[first:end]` around each label of an unspaced script, keeping punctuation with its letter."""
+    previous = ""
+    for at in range(first, end):
+        character = text[at]
+        if character in _OPENERS or character in _FOLLOWERS or unicodedata.category(character)[0] in "PM":
+            continue
+        cut = at
+        while previous and text[cut - 1] in _OPENERS:
+            cut -= 1
+        if previous and cut in label_starts and _UNSPACED.search(previous + character):
+            yield first, cut
+            first = cut
+        previous = character
+    yield first, end
+
+
+def _timed_characters(alphabet: Alphabet, text: str, ranges: list[tuple[int, int]]) -> np.ndarray:
+    """Which characters give a word its times. Punctuation does not, as models write it late in the pause."""
+    if not alphabet.is_written:
+        return np.frombuffer(text.encode("utf-32-le"), np.uint32) != ord(" ")
+    timed = np.zeros(len(text), bool)
+    for first, end in ranges:
+        letters = [unicodedata.category(character)[0] != "P" for character in text[first:end]]
+        timed[first:end] = letters if any(letters) else True
+    return timed
 
 
 def settled(alphabet: Alphabet, emitted: np.ndarray) -> int:
