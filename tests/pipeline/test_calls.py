@@ -27,6 +27,7 @@ def call(tones):
 def test_speech_that_bleeds_is_written_once_and_in_turn(tones, leak, delay, levels):
     clean = call(tones) * levels
     samples = clean + leak * np.roll(clean[:, ::-1], delay, axis=0)
+    samples += np.random.default_rng(0).normal(0, 3e-3, samples.shape)
     transcript = Recognizer(tones).transcribe(samples, speakers="Agent, Caller")
     assert [(segment.speaker, segment.text) for segment in transcript.segments] == TURNS
     assert (transcript.speakers, transcript.duration) == (("Agent", "Caller"), len(samples) / 16_000)
@@ -43,7 +44,7 @@ def test_a_speaker_who_says_nothing_gets_no_words(tones):
 def test_a_channel_without_a_leak_comes_through_unchanged(length, blocks):
     samples = np.random.default_rng(length).normal(size=(length, 1)).astype(np.float32)
     parts = np.array_split(samples, blocks)
-    isolated = np.concatenate(list(Crosstalk.measure(parts, 1, "a").isolate(parts, 0, "a")))
+    isolated = np.concatenate(list(Crosstalk.measure(lambda: parts, 1, "a").isolate(parts, 0, "a")))
     assert isolated == pytest.approx(samples[:, 0], abs=1e-5)
 
 

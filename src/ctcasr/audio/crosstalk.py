@@ -1,11 +1,11 @@
 """Removing the speech that bleeds from one speaker's channel into the others.
 
 A first pass over the recording finds how each channel leaks into each other one, from the moments when it
-alone is loud. A second pass subtracts that leak, frequency by frequency, and then mutes a channel wherever
-its own speaker is silent. The muting removes what subtraction cannot, such as the echo of a room.
+alone is loud. That leak is subtracted, frequency by frequency. A second pass measures what subtraction leaves,
+such as the echo of a room, so that a channel can be muted wherever it holds no more than that.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, permutations
 
@@ -20,11 +20,8 @@ _DOMINANT = 2.0
 """A channel with this many times the power of another is taken to be the source of what both hold."""
 _LOUD = 0.01
 """A spectrum counts as speech if it has this share of the power of the channel's loud spectra."""
-_NO_LEAK = 1e-6
 _ABOVE_LEAK = 4.0
 """A channel's own speaker is talking when its power is this many times what the leak explains."""
-_REMAINDER = 0.25
-"""Subtraction may leave this share of a leak's power."""
 _ECHO, _HANGOVER = 4, 10
 """A leak is allowed to linger for the first number of hops. The second number is kept around speech."""
 _TINY = 1e-12
@@ -34,31 +31,29 @@ _TINY = 1e-12
 class Crosstalk:
     """How the channels of one recording leak into each other."""
 
-    transfer: np.ndarray
-    """The complex gain of each leak, by frequency, receiving channel and source channel."""
-    floors: np.ndarray
-    """By spectrum and channel, the power below which what is left is muted."""
+    unmixing: np.ndarray
+    """Complex gains that subtract the leaks, by speaker, channel and frequency."""
+    speaking: np.ndarray
+    """Whether each speaker is talking, by spectrum and speaker."""
 
     @classmethod
-    def measure(cls, blocks: Iterable[np.ndarray], channels: int, name: str) -> Crosstalk:
-        """Read blocks of samples by channels. Messages call the recording `name`."""
-        cross = np.zeros((_HOP + 1, channels, channels), complex)
+    def measure(cls, read: Callable[[], Iterable[np.ndarray]], channels: int, name: str) -> Crosstalk:
+        """`read` gives the recording as blocks of samples by channels. Messages call it `name`."""
+        cross = np.zeros((channels, channels, _HOP + 1), complex)
         own = np.full(cross.shape, _TINY)
-        powers = [np.zeros((0, channels))]
-        for spectra in _spectra(blocks, channels, name):
-            squared = spectra.real**2 + spectra.imag**2
-            powers.append(power := squared.sum(axis=2) + _TINY)
+        for spectra in _spectra(read(), channels, name):
+            power = _power(spectra)
             for receiver, source in permutations(range(channels), 2):
                 # This is weighted least squares. Moments when the receiver's speaker talks count little.
                 weights = (power[:, source] > _DOMINANT * power[:, receiver]) / power[:, receiver]
-                cross[:, receiver, source] += weights @ (spectra[:, receiver] * spectra[:, source].conj())
-                own[:, receiver, source] += weights @ squared[:, source]
-        return cls(cross / own, _floors(np.concatenate(powers), name))
+                cross[receiver, source] += weights @ (spectra[:, receiver] * spectra[:, source].conj())
+                own[receiver, source] += weights @ np.abs(spectra[:, source]) ** 2
+        unmixing = (np.eye(channels)[:, :, None] - cross / own).astype(np.complex64)
+        unmixed = (np.einsum("scf,tcf->tsf", unmixing, each) for each in _spectra(read(), channels, name))
+        return cls(unmixing, _speaking(np.concatenate(list(map(_power, unmixed))), name))
 
     def isolate(self, blocks: Iterable[np.ndarray], channel: int, name: str) -> Iterator[np.ndarray]:
-        """One speaker's samples, from the same blocks as were measured."""
-        channels = self.floors.shape[1]
-        gains = (np.eye(channels)[channel] - self.transfer[:, channel]).T.astype(np.complex64)
+        """One speaker's samples, from the same recording as was measured."""
         received = done = 0
 
         def counted() -> Iterator[np.ndarray]:
@@ -68,10 +63,9 @@ class Crosstalk:
                 yield block
 
         carried = np.zeros((1, _HOP), np.float32)
-        for spectra in _spectra(counted(), channels, name):
-            left = (spectra * gains).sum(axis=1)
-            kept = (np.abs(left) ** 2).sum(axis=1) >= self.floors[done : done + len(spectra), channel]
-            windows = np.fft.irfft(left * kept[:, None]) * _WINDOW
+        for spectra in _spectra(counted(), len(self.unmixing), name):
+            kept = self.speaking[done : done + len(spectra), channel, None]
+            windows = np.fft.irfft((spectra * self.unmixing[channel]).sum(axis=1) * kept) * _WINDOW
             samples = (windows[:, :_HOP] + np.concatenate([carried, windows[:-1, _HOP:]])).ravel()
             start = (done - 1) * _HOP  # The first window starts a hop before the recording.
             yield samples[max(-start, 0) : max(received - start, 0)]
@@ -94,21 +88,23 @@ def _spectra(blocks: Iterable[np.ndarray], channels: int, name: str) -> Iterator
             held = held[len(windows) * _HOP :]
 
 
-def _floors(powers: np.ndarray, name: str) -> np.ndarray:
-    """A channel is muted far from where it holds more than the leak. Nearby, only what is weaker is muted."""
+def _power(spectra: np.ndarray) -> np.ndarray:
+    return (spectra.real**2 + spectra.imag**2).sum(axis=2, dtype=float) + _TINY
+
+
+def _speaking(powers: np.ndarray, name: str) -> np.ndarray:
+    """Where each channel holds more than is left of the leaks, with the softer sounds close to that."""
     loud = powers > _LOUD * np.percentile(powers, 99, axis=0) + 2 * _TINY
-    leaked, explained = np.zeros_like(powers), np.zeros_like(powers)
+    leaked, typical = np.zeros_like(powers), np.zeros(powers.shape[1])
     for receiver, source in permutations(range(powers.shape[1]), 2):
         ratios = powers[:, receiver] / powers[:, source]
         if loud[:, source].any() and np.abs(np.log(ratios[loud[:, source]])).max() < np.log(_DOMINANT) / 2:
             raise CtcasrError(f"The channels of {name} hold the same sound. Leave out `speakers`.")
-        alone = loud[:, source] & (ratios < 1 / _DOMINANT)
-        # The lower quartile is little affected by the moments when both speakers talk.
-        if alone.any() and (leak := np.percentile(ratios[alone], 25)) > _NO_LEAK:
-            recent = np.convolve(powers[:, source], np.ones(_ECHO))[: len(powers)]
-            typical = np.median(powers[alone, source]) / _ABOVE_LEAK
-            leaked[:, receiver] += leak * recent / _ECHO
-            explained[:, receiver] += leak * np.maximum(recent, typical)
-    talking = powers > _ABOVE_LEAK * explained
+        if (alone := loud[:, source] & (ratios < 1 / _DOMINANT)).any():
+            # The lower quartile is little affected by the moments when both speakers talk.
+            leak = np.percentile(ratios[alone], 25)
+            leaked[:, receiver] += leak * np.convolve(powers[:, source], np.ones(_ECHO))[: len(powers)]
+            typical[receiver] += leak * np.median(powers[alone, source])
+    talking = powers > _ABOVE_LEAK * np.maximum(leaked, typical)
     near = [np.convolve(column, np.ones(2 * _HANGOVER + 1))[_HANGOVER:-_HANGOVER] for column in talking.T]
-    return np.where(np.stack(near, axis=1) > 0, _REMAINDER * leaked, np.inf)
+    return (np.stack(near, axis=1) > 0) & (powers > leaked)

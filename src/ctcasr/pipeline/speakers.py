@@ -50,7 +50,7 @@ def transcribe_speakers(
         )
     if not source.can_be_read_again:
         raise CtcasrError(f"{utterance.id} is a pipe. Save it to a file to use `speakers`.")
-    crosstalk = Crosstalk.measure(source.channel_blocks(sample_rate), len(names), utterance.id)
+    crosstalk = Crosstalk.measure(lambda: source.channel_blocks(sample_rate), len(names), utterance.id)
     channels = [
         transcribe(_SpeakerSource(replace(utterance, channel=n), recording=source, crosstalk=crosstalk))
         for n in range(len(names))
