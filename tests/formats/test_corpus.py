@@ -251,7 +251,7 @@ def test_a_manifest_gives_times_in_any_of_its_fields(tmp_path, fields, span):
     assert parts(tmp_path, "m.json", json.dumps({"audio_filepath": "a.wav"} | fields)) == [("a", *span, None)]
 
 
-@pytest.mark.parametrize("times", ["2,1", "-1,2", "Monday,2"])
+@pytest.mark.parametrize("times", ["2,1", "-1,2", "Monday,2", ",2\na.wav,2,3"])
 def test_impossible_times_are_named(tmp_path, times):
     with pytest.raises(CtcasrError, match="line 2: the (start|end)"):
         parts(tmp_path, "t.csv", f"path,start,end\na.wav,{times}\n")

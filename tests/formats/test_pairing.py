@@ -194,6 +194,19 @@ def test_subtitles_are_read_as_what_was_said(score, name):
     assert counts(score("no way no way out here", subtitles(*ROLLING[name]))) == (6, 0, 0, 0)
 
 
+@pytest.mark.parametrize(
+    "hypothesis",
+    [
+        "[00:00.000 --> 00:02.000]  good day\n[00:02.000 --> 00:03.000]  hello\n",
+        "start\tend\ttext\n0\t2000\tgood day\n2000\t3000\thello\n",
+        subtitles((0, 2, "[SPEAKER_00]: good day"), (2, 3, "[SPEAKER_01]: hello"), head=""),
+        '```json\n{"text": "\\u001b[32mgood\\u001b[0m day hello\\u0000"}\n```\n',
+    ],
+)
+def test_times_names_and_colours_of_other_programs_are_no_words(score, hypothesis):
+    assert counts(score("good day hello", hypothesis)) == (3, 0, 0, 0)
+
+
 def test_cues_keep_their_times_lines_and_voices():
     text = subtitles((1.5, 3, "<v.loud Ann &amp; Co><i>one</i>\ntwo"), (3, 4, "<v A>three\n<v B>four"))
     assert [astuple(cue) for cue in parse_cues(text.split("\n"), "file")] == [

@@ -60,9 +60,8 @@ def timed_format(sample: Sequence[str], suffix: str) -> str | None:
     fractions = most(not (row[2] + row[3]).isdigit() for row in rows)
     # With times in whole seconds, the lines must differ from transcripts such as `u1 dial 5 5 5`.
     lettered = all(row[1] in ("A", "B") for row in rows)
-    numbered = all(row[1] in ("0", "1", "2", "a", "b") for row in rows) and not any(
-        row[4].isdigit() for row in rows
-    )
+    numbered = all(row[1] in ("0", "1", "2", "a", "b") and not row[4].isdigit() for row in rows)
+    numbered &= most(len(line.split()) > 5 for line in sample) if is_stm else len(rows) > 1
     one_recording = len({row[:2] for row in rows}) < len(rows) and most(looks_like_id(row[0]) for row in rows)
     return name if fractions or lettered or numbered or one_recording or suffix == f".{name}" else None
 

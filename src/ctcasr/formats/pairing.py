@@ -92,7 +92,9 @@ def texts_by_id(references: Transcripts, ids: Sequence[str] = ()) -> dict[str, s
 
 def _interpret_both(reference: Transcripts, hypothesis: Transcripts) -> tuple[Transcripts, Transcripts]:
     """What is found out about either side helps with the other. Channels get the reference's names."""
-    first = interpret(reference, hypothesis, quiet=hypothesis.format == "lines")
+    starts = [" ".join(side.texts[:1]).split(None, 1)[:1] for side in (reference, hypothesis)]
+    # If both files start alike, one note about an ambiguous first word is enough.
+    first = interpret(reference, hypothesis, quiet=hypothesis.format == "lines" and starts[0] == starts[1])
     second = interpret(hypothesis, first if first.ids or first.turns else reference)
     if first.ids is None and (second.ids or second.turns):
         first = interpret(reference, second, quiet=True)
@@ -166,7 +168,7 @@ def _are_one_recording(reference: Transcripts, hypothesis: Transcripts) -> bool:
     counts = [
         sum(map(bool, map(str.strip, side.texts))) if side.ids is None else len(side.texts) for side in sides
     ]
-    parted = [bool(side.turns) or _is_paragraphs(side) for side in sides]
+    parted = [bool(side.turns) or _is_timed_table(side) or _is_paragraphs(side) for side in sides]
     if not any(parted) or any(side.ids and len(side.ids) > 1 for side in sides):
         return False
     if all(parted) and counts[0] == counts[1]:
@@ -174,6 +176,11 @@ def _are_one_recording(reference: Transcripts, hypothesis: Transcripts) -> bool:
     if len(reference.texts) == len(hypothesis.texts) and not any(side.turns for side in sides):
         return False  # The blank lines are empty texts.
     return counts[0] != counts[1] and (all(parted) or min(counts) <= 1 or any(side.turns for side in sides))
+
+
+def _is_timed_table(side: Transcripts) -> bool:
+    """Whether the rows have times but name no recording, as in Whisper's TSV."""
+    return side.ids is None and any("start" in row for row in (side.fields or [])[:1])
 
 
 def _is_paragraphs(side: Transcripts) -> bool:
@@ -270,6 +277,10 @@ def _speakers_match(
 ) -> bool:
     """Whether every word has a speaker, and the two sides have a speaker in common."""
     ours, theirs = speaker_keys(said), speaker_keys(heard)
+    if bool(ours) != bool(theirs) and (named := reference if ours else hypothesis).format in ("plain", "srt"):
+        log.info(
+            "%s: the speakers' names (%s) are not scored.", named.source, _examples(sorted(ours | theirs))
+        )
     if ours & theirs and any(turn.text.strip() and not turn.speaker for turn in chain(said, heard)):
         log.warning("Some words have no speaker, so all the speakers are scored together.")
         return False

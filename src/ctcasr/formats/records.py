@@ -41,6 +41,8 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^\n]*"\s*[,\]]
 _ANY_TEXT_FIELD = {*TEXT_FIELDS, *REFERENCE_FIELDS, *HYPOTHESIS_FIELDS, "utterance"}
 _LONGEST_HEADER = 2000
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_ESCAPED_CONTROL = re.compile(r"\\(?<!\\\\)u00(?:00|1[bB]\[[\d;]*[mK])")
+"""A NUL or a terminal colour, as JSON writes it."""
 _QUOTED_CELL = re.compile(r'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
 _BETWEEN_JSON_VALUES = re.compile(r"[\s,]*")
 
@@ -122,6 +124,8 @@ def read_lines(path: Path, encoding: str) -> list[str]:
     lines = text.replace("\n\ufeff", "\n").split("\n")
     if not lines[-1]:
         lines.pop()
+    if len(lines) > 1 and lines[0].startswith("```") and lines[-1].strip() == "```":  # It came from Markdown.
+        lines[0] = lines[-1] = ""
     return lines
 
 
@@ -277,9 +281,10 @@ def _csv_rows(
 
 def parse_json(lines: Sequence[str], source: object) -> Records:
     """JSON Lines, a JSON array of records or texts, or one object of ids with their records or texts."""
+    text = _ESCAPED_CONTROL.sub("", "\n".join(lines))
     items = [
         (number, item)
-        for number, value in _json_values("\n".join(lines), source)
+        for number, value in _json_values(text, source)
         for item in (value if type(value) is list else [value])
     ]
     if len(items) == 1 and type(entries := items[0][1]) is _JsonObject and _is_keyed_by_id(entries):
@@ -308,7 +313,7 @@ def _json_values(text: str, source: object) -> Iterator[tuple[int, object]]:
         object_pairs_hook=_JsonObject,
         parse_float=str,
         parse_int=str,
-        parse_constant=lambda _: None,
+        parse_constant=lambda name: None if name == "NaN" else name,
         strict=False,
     )
     number, start, end = 1, 0, 0

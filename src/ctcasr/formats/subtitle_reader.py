@@ -9,7 +9,8 @@ from itertools import groupby, pairwise
 from ctcasr.core.errors import CtcasrError
 
 _CLOCK = r"(?:(\d{1,6}):)?(\d{1,6}):(\d{1,6})(?:[.,:](\d{1,9}))?"
-_TIMES = re.compile(rf"\s*{_CLOCK}\s*-->\s*(?:{_CLOCK})?")
+_TIMES = re.compile(rf"\s*\[?{_CLOCK}\s*-->\s*(?:{_CLOCK})?(?:\](.*))?")
+"""A cue's times. Whisper prints them in square brackets, with the text on the same line."""
 _SRT_TAG = re.compile(r"</?(?:[bius]|font)(?:\s[^<>]*)?>|\{\\[^{}]*\}", re.IGNORECASE)
 _VTT_TAG = re.compile(r"<rt>[^<]*|<[^<>]*>")
 _VTT_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
@@ -72,7 +73,8 @@ def _blocks(lines: Sequence[str], webvtt: bool, source: object) -> Iterator[tupl
         if times := _TIMES.match(line):
             if times[6] is None:
                 raise CtcasrError(f"{source}, line {number + 1}: the cue has no end. Add one after '-->'.")
-            blocks.append((_seconds(*times.groups()[:4]), _seconds(*times.groups()[4:]), []))
+            blocks.append((_seconds(*times.groups()[:4]), _seconds(*times.groups()[4:8]), []))
+            blocks[-1][2].extend(filter(None, [times[9]]))
             in_cue = True
         elif webvtt and starts_block and _VTT_NOTE.match(line):
             in_cue = False

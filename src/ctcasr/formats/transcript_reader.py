@@ -50,8 +50,13 @@ FORMATS = ("kaldi", "plain", "trn", "stm", "ctm", "json", "csv", "srt", "vtt", "
 LARGEST_FILE = 500_000_000
 _ALIASES = {"jsonl": "json", "tsv": "csv", "txt": "plain"}
 _SUFFIXES = (".txt", ".lab", ".srt", ".vtt", ".json", ".trn", ".ctm", ".stm", ".textgrid")
-_UNREAD_FORMAT = re.compile(r"\s*(<\?xml|<tt[\s>]|<!DOCTYPE|\[Script Info\]|\{\\rtf|%PDF)", re.IGNORECASE)
-_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|^\([^()]*\)$|>>+|[♪♫]")
+_UNREAD_FORMAT = re.compile(
+    r"\s*(<\?xml|<tt[\s>]|<!DOCTYPE|\[Script Info\]|\{\\rtf|%PDF|Scenarist_SCC"
+    r"|[\d:]{7}\.\d+,[\d:]{7}\.\d+\n)",
+    re.IGNORECASE,
+)
+"""The starts of XML, HTML, ASS, RTF, PDF, SCC and SBV files, whose markup would be counted as words."""
+_UNSPOKEN = re.compile(r"\[[^\[\]]*\](?!:)|^\([^()]*\)$|>>+|[♪♫]")
 """What subtitles show but nobody says: sounds, and the marks of a new speaker and of music."""
 
 
@@ -255,6 +260,7 @@ def _with_speakers(transcripts: Transcripts, other: Transcripts) -> Transcripts:
         [turn.text for turn in chain.from_iterable(transcripts.turns.values())],
         speaker_keys(other_turns),
         [turn.text for turn in other_turns] or other.texts,
+        are_subtitles=transcripts.format != "plain",
     )
     if not labels:
         return transcripts
@@ -342,6 +348,9 @@ def _read_folder(folder: Path, encoding: str, role: Role) -> Transcripts:
     if role == "hypothesis" and (files := _transcript_files(folder)):
         recordings = {path.with_suffix("") for path in visible_files(folder) if has_audio_suffix(path)}
         if beside := [path for path in files if path.with_suffix("") in recordings]:
+            log.info(
+                "%s: the hypotheses are the files beside the recordings, such as %s.", folder, beside[0].name
+            )
             return _read_files(folder, beside, encoding, role)
     if (folder / "text").is_file():
         return _read_kaldi_text(folder, encoding)

@@ -21,7 +21,7 @@ class Turn(NamedTuple):
 
 def speaker_key(name: str) -> str:
     """Names match whatever their case. NIST's files write a space as an underscore."""
-    return "_".join(name.casefold().split())
+    return "_".join(name.strip("[]").casefold().split())
 
 
 def speaker_keys(turns: Iterable[Turn]) -> set[str]:
@@ -47,7 +47,9 @@ def label_of(text: str) -> str:
     return match[1] if match and any(map(str.isalnum, match[1])) else ""
 
 
-def find_labels(texts: Sequence[str], known: Collection[str], other_texts: Sequence[str]) -> set[str]:
+def find_labels(
+    texts: Sequence[str], known: Collection[str], other_texts: Sequence[str], *, are_subtitles: bool
+) -> set[str]:
     """The labels at the starts of these texts that name speakers and were not spoken.
 
     `known` are the keys of speakers that another transcript of the same speech names, and `other_texts` are
@@ -68,8 +70,8 @@ def find_labels(texts: Sequence[str], known: Collection[str], other_texts: Seque
             set(counts) if labelled_throughout else repeated | {x for x in counts if speaker_key(x) in known}
         )
     # Subtitles for the deaf name a speaker now and then, in capitals.
-    cased = not "".join(texts[:200]).isupper()
-    return {x for x in counts if speaker_key(x) in known or (cased and x.isupper() and not spoken)}
+    capitals_are_names = are_subtitles and not spoken and not "".join(texts[:200]).isupper()
+    return {x for x in counts if speaker_key(x) in known or (capitals_are_names and x.isupper())}
 
 
 def with_speakers(turns: Iterable[Turn], labels: Collection[str]) -> list[Turn]:

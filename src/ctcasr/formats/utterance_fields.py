@@ -14,6 +14,7 @@ _TIME = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,15}(?:[.,]\d*)?|[.,]\d+
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _SAME_LENGTH = 0.05
 """Two lengths that differ by less than this many seconds are one length, rounded twice."""
+_SAMPLE_RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000)
 _SIDES = {"a": 0, "b": 1, "left": 0, "right": 1}
 
 
@@ -40,10 +41,13 @@ def time_spans(records: Records, paths: list[Path]) -> Iterator[tuple[float, flo
     """Each record's start and end in seconds. None is the end of the file."""
     _require_label_times(records, paths)
     uses = Counter(paths)
-    kinds = START_FIELDS, END_FIELDS, _DURATION_FIELDS
-    fields = [[name for name in kind if name in records.names] for kind in kinds]
-    for row, path in enumerate(paths):
-        start, end, duration = (_seconds(records, row, names) for names in fields)
+    starts, ends, durations = (
+        _times(records, names) for names in (START_FIELDS, END_FIELDS, _DURATION_FIELDS)
+    )
+    for row, (path, start, end, duration) in enumerate(zip(paths, starts, ends, durations, strict=True)):
+        left_empty = start is None and not records.rows[row].keys().isdisjoint(START_FIELDS)
+        if left_empty and (end or duration) and uses[path] > 1:
+            raise records.error(row, "the start of this part of the file is empty. Fill it in.")
         if end and duration and (end - (start or 0)) / duration > 1000:
             start, end = _from_samples(start or 0, end, duration)
         if end is not None and end <= (start or 0):
@@ -57,33 +61,32 @@ def time_spans(records: Records, paths: list[Path]) -> Iterator[tuple[float, flo
         yield start or 0.0, end
 
 
-def _seconds(records: Records, row: int, names: list[str]) -> float | None:
-    """A time such as `2.5`, `2,5` or `00:01:02.5`. An end of -1 is the end of the file, as in Kaldi."""
-    for name in names:
-        text = records.rows[row].get(name)
+def _times(records: Records, names: Sequence[str]) -> list[float | None]:
+    """Times such as `2.5`, `2,5` or `00:01:02.5`, in seconds. An end of -1 is none, as in Kaldi."""
+    name = records.find(names) or ""
+    unit = 1000 if name.endswith("ms") else 1
+    texts = records.column([name])
+    comma_may_group = unit > 1 or any("." in text for text in texts if text)
+    times: list[float | None] = [None] * len(texts)
+    for row, text in enumerate(texts):
         if not text or (name in END_FIELDS and text in ("-1", "-1.0")):
             continue
         if not (time := _TIME.fullmatch(text)):
             raise records.error(
-                row, f"the {name} {text[:40]!r} is not in seconds. Correct it, or rename the field."
+                row, f"the {name} {text[:40]!r} is not a time like 2.5. Correct it, or rename the field."
             )
-        if _THOUSANDS.fullmatch(text) and any("." in (other.get(name) or "") for other in records.rows):
+        if comma_may_group and _THOUSANDS.fullmatch(text):
             raise records.error(
                 row, f"the comma in {text} is ambiguous. Write a decimal point, or no separator."
             )
         seconds = float(time[3].replace(",", ".") + (time[4] or ""))
-        return (3600 * int(time[1] or 0) + 60 * int(time[2] or 0) + seconds) / (
-            1000 if name.endswith("ms") else 1
-        )
-    return None
+        times[row] = (3600 * int(time[1] or 0) + 60 * int(time[2] or 0) + seconds) / unit
+    return times
 
 
 def _from_samples(start: float, end: float, duration: float) -> tuple[float, float]:
     """SpeechBrain counts `start` and `stop` in samples, beside a duration in seconds."""
-    rate = min(
-        (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 96000),
-        key=lambda rate: abs((end - start) / rate - duration),
-    )
+    rate = min(_SAMPLE_RATES, key=lambda rate: abs((end - start) / rate - duration))
     return start / rate, end / rate
 
 
@@ -93,8 +96,12 @@ def _lasts(path: Path, seconds: float) -> bool:
 
 def _is_rounded_length(text: str | None, duration: float, path: Path) -> bool:
     """Whether a duration such as `3` is the file's length, rounded so coarsely that it could cut a word."""
-    decimals = len(re.split("[.,]", text or "")[-1]) if re.search("[.,]", text or "") else 0
-    return decimals < 2 and bool((info := header_info(path)) and info.seconds - duration < 10**-decimals)
+    decimals = len((text or "").replace(",", ".").partition(".")[2])
+    return (
+        bool(text)
+        and decimals < 2
+        and bool((info := header_info(path)) and info.seconds - duration < 10**-decimals)
+    )
 
 
 def channels(records: Records) -> list[int | None]:

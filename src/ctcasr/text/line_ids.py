@@ -12,7 +12,7 @@ _MANY_LINES = 30
 _AMOUNT = re.compile(r"\W*[1-9][\d.,:]*(?:st|nd|rd|th|s|am|pm)?\W*|0|0\.\d+", re.IGNORECASE)
 _ID_SIGN = re.compile(r"\d|[^\W_]_+[^\W_]|\w/\w+/|\.(?:wav|flac|mp3|m4a|ogg|opus)$", re.IGNORECASE)
 _HEADING = re.compile(r"\s*$|#(?!\S*\d)|;;|(?:utt\w*|id|key)\s+(?:text|transcript\w*)\s*$", re.IGNORECASE)
-_STARTS_SENTENCE = re.compile(r"\s+(?!I\b)[A-Z]")
+_SENTENCE = re.compile(r"\s+(?!I\b)[A-Z].*[.?!]")
 _COMMON_OPENER = re.compile(
     r"(?:the|an?|and|but|so|i|we|you|he|she|it|they|this|that|there|what|how|if|in|my|yes|no|oh|well|ok|okay"
     r"|hi|hello|good|thanks?|please)(?:['’]\w+)?\W*|.*[,.!?]",
@@ -38,7 +38,8 @@ def first_words_are_ids(
         matches = [first.casefold() in known for first in firsts]
         return matches[0] if len(known) == 1 else 2 * sum(matches) >= min(len(firsts), len(known))
     if partner_firsts := _first_words(_sample(partner)):
-        return _judge_together(rows, firsts, partner_firsts) if _are_distinct(firsts) else alone
+        together = _are_distinct(firsts) and _judge_together(rows, firsts, partner_firsts)
+        return alone if together is False else together
     return alone
 
 
@@ -114,7 +115,7 @@ def _judge_together(rows: list[str], ours: list[str], theirs: list[str]) -> bool
     same_stem = len(os.path.commonprefix(ours)) > 2 and len(set(ours)) > 1
     many = len(shared) >= _MANY_LINES and shared == set(theirs)
     sentence_follows = all(
-        first.islower() and (row[len(first) :].isupper() or _STARTS_SENTENCE.match(row, len(first)))
+        first.islower() and (row[len(first) :].isupper() or _SENTENCE.match(row, len(first)))
         for row, first in zip(rows, ours, strict=True)
     )
     ordinary = most(map(often_starts_sentences, ours))
