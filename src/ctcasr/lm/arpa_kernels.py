@@ -9,13 +9,15 @@ from numba.extending import intrinsic
 
 from ctcasr.core.jit import inner, kernel
 from ctcasr.lm.model import NgramTrie
-from ctcasr.lm.query import query
+from ctcasr.lm.query import prefetch, query
 
 PADDING = b"\n" * 16
 """This follows every block of text, so that no scan needs a bounds check."""
 LOG_ZERO = -99.0
 ENTRY = np.dtype([("context", "i4"), ("word", "i4"), ("log_prob", "f4"), ("backoff", "f4")])
 
+_AHEAD = 16
+"""How many entries ahead a loop asks for the memory that it will need."""
 _TENTHS = 10.0 ** -np.arange(19)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _EACH_BYTE = 0x0101010101010101
@@ -162,9 +164,14 @@ def parse_lines(
 
 
 @inner
+def _first_slot(slots: np.ndarray, key: int) -> Any:
+    return (key >> np.uint64(36)) & np.uint64(len(slots) - 1)
+
+
+@inner
 def _slot(slots: np.ndarray, known: np.ndarray, key: int) -> Any:
     mask = np.uint64(len(slots) - 1)
-    slot = (key >> np.uint64(36)) & mask
+    slot = _first_slot(slots, key)
     while slots[slot] >= 0 and known[np.uint64(slots[slot])] != key:
         slot = (slot + np.uint64(1)) & mask
     return slot
@@ -186,19 +193,29 @@ def number_words(keys: np.ndarray, slots: np.ndarray, known: np.ndarray, words: 
 def look_up_words(keys: np.ndarray, slots: np.ndarray, known: np.ndarray, words: np.ndarray) -> None:
     """Find the number that `number_words` gave each key, or -1."""
     for at in range(len(keys)):
+        prefetch(slots, _first_slot(slots, keys[min(at + _AHEAD, len(keys) - 1)]))
         words[at] = slots[_slot(slots, known, keys[at])]
+
+
+@inner
+def _bucket(entries: np.ndarray, at: int, by_word: bool) -> Any:
+    entry = entries[np.uint64(min(at, len(entries) - 1))]
+    return np.uint64((entry.word if by_word else entry.context) + 1)
 
 
 @kernel
 def counting_sort(entries: np.ndarray, by_word: bool, starts: np.ndarray, result: np.ndarray) -> None:
     """Stably sort entries by word or by context. The zeroed `starts` gets where each key begins."""
-    for entry in entries:
-        starts[np.uint64((entry.word if by_word else entry.context) + 2)] += 1
+    for at in range(len(entries)):
+        prefetch(starts, _bucket(entries, at + _AHEAD, by_word))
+        starts[_bucket(entries, at, by_word) + np.uint64(1)] += 1
     for at in range(1, len(starts)):
         starts[at] += starts[at - 1]
-    for entry in entries:
-        bucket = np.uint64((entry.word if by_word else entry.context) + 1)
-        result[np.uint64(starts[bucket])] = entry
+    for at in range(len(entries)):
+        prefetch(starts, _bucket(entries, at + 2 * _AHEAD, by_word))
+        prefetch(result, starts[_bucket(entries, at + _AHEAD, by_word)])
+        bucket = _bucket(entries, at, by_word)
+        result[np.uint64(starts[bucket])] = entries[at]
         starts[bucket] += 1
 
 

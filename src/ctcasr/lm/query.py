@@ -1,6 +1,11 @@
 """Back-off queries: a state and a word in, a score and a state out."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from ctcasr.core.jit import find, inner, kernel
 from ctcasr.lm.model import NO_CONTEXT, NgramTrie
@@ -54,25 +59,48 @@ def query_each(lm: NgramTrie, states: np.ndarray, words: np.ndarray) -> tuple[np
     return scores, states
 
 
+@intrinsic
+def _prefetch_address(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        # The constants ask for a read of data, to be kept in every level of the cache.
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    return types.void(types.uint64), generate
+
+
+@inner
+def prefetch(values: np.ndarray, at: int) -> None:
+    """Start loading an element, without waiting for it. Any index is harmless."""
+    _prefetch_address(np.uint64(values.ctypes.data) + np.uint64(values.itemsize) * np.uint64(at))
+
+
 @kernel
 def _descend(lm: NgramTrie, nodes: np.ndarray, words: np.ndarray, scratch: np.ndarray) -> None:
     lows, sizes, unfinished = scratch[0], scratch[1], scratch[2]
     for first in range(0, len(nodes), len(lows)):
         block, wanted, count = nodes[first : first + len(lows)], words[first:], 0
+        for node in block:
+            prefetch(lm.children, node)
         for at, node in enumerate(block):
             parent = np.uint64(max(node, 0))
             lows[at] = lm.children[parent]
             sizes[at] = (lm.children[parent + np.uint64(1)] - lows[at]) * (node >= 0)
+            prefetch(lm.word, lows[at] + (sizes[at] >> 1))
             unfinished[np.uint64(count)] = at
             count += sizes[at] > 1
         while count:
             searches, count = unfinished[:count], 0
             for search in searches:
                 half = sizes[search] >> np.uint32(1)
-                lows[search] += half * (lm.word[lows[search] + half] <= wanted[search])
-                sizes[search] -= half
-                unfinished[np.uint64(count)] = search
-                count += sizes[search] > 1
+                # The sign bit picks the half. A comparison would be compiled to a branch.
+                difference = np.uint32(lm.word[lows[search] + half] - wanted[search] - 1)
+                low, size = lows[search] + half * np.uint32(difference >> np.uint32(31)), sizes[search] - half
+                prefetch(lm.word, low + (size >> np.uint32(1)))
+                lows[search], sizes[search], unfinished[np.uint64(count)] = low, size, search
+                count += size > 1
         for at in range(len(block)):
             low = min(lows[at], np.uint32(len(lm.word) - 1))
             block[at] = (low + 1) * ((sizes[at] > 0) & (lm.word[low] == wanted[at])) - 1
@@ -93,6 +121,7 @@ def descend(lm: NgramTrie, nodes: np.ndarray, words: np.ndarray) -> np.ndarray:
 def _lengthen(lm: NgramTrie, contexts: np.ndarray, nodes: np.ndarray, scores: np.ndarray) -> None:
     """Take each longer n-gram's probability, or else add its context's back-off weight."""
     for at in range(len(scores)):
+        prefetch(lm.log_prob, nodes[min(at + _SEARCHES // 8, len(nodes) - 1)])
         # Factors of 0 or 1 stand in for branches, which the processor could not predict.
         found, backs_off = nodes[at] >= 0, (nodes[at] < 0) & (contexts[at] >= 0)
         longer = lm.log_prob[np.uint64(nodes[at] * found)]
