@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import Levenshtein
 
-from ctcasr.alignment.spelling import Spelling
+from ctcasr.alignment.plain_spelling import PlainSpelling
 from ctcasr.text.writing_systems import UNSPACED
 
 _UNIT = re.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\S)+")
@@ -15,7 +15,7 @@ _SHORT_RUN, _FAR = 3, 10
 """A short run of agreeing triples is chance if its offset is far from those of its neighbours."""
 
 
-def anchors(words: Sequence[str], heard: Sequence[str], spelling: Spelling) -> Iterator[tuple[int, int]]:
+def anchors(words: Sequence[str], heard: Sequence[str], spelling: PlainSpelling) -> Iterator[tuple[int, int]]:
     """The indices of a word of the text and of the same word in `heard`, in order.
 
     Each is the middle of three words in a row that agree. They come at the ends of such runs, and at every

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from ctcasr.alignment.spelling import SPOKEN_SIGN
+from ctcasr.alignment.plain_spelling import SPOKEN_SIGN
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import naming_faults, replacing
 from ctcasr.core.outputs import check_output

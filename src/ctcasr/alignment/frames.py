@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ctcasr.alignment.spelling import OTHER_LABEL, Spelling
+from ctcasr.alignment.plain_spelling import OTHER_LABEL, PlainSpelling
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.pipeline.emissions import ChunkFrames
 
@@ -15,7 +15,7 @@ _LOWEST = -60.0
 
 
 class FrameFile:
-    def __init__(self, file: BinaryIO, spelling: Spelling, chunks: Iterable[ChunkFrames]) -> None:
+    def __init__(self, file: BinaryIO, spelling: PlainSpelling, chunks: Iterable[ChunkFrames]) -> None:
         """Write all of the chunks to `file`, which must stay open. There must be at least one frame."""
         self._spelling = spelling
         kept = min(_LABELS_KEPT, len(spelling.label_numbers))

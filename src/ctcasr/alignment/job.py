@@ -19,7 +19,7 @@ import numpy as np
 from ctcasr.alignment.anchors import anchors
 from ctcasr.alignment.frames import FrameFile
 from ctcasr.alignment.mismatches import find_mismatches, near_their_sentences, settle
-from ctcasr.alignment.spelling import SPOKEN_SIGN, Reading, Spelling, plain_parts
+from ctcasr.alignment.plain_spelling import SPOKEN_SIGN, PlainSpelling, Reading, plain_parts
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import AcousticModel, Alignment, Word
 from ctcasr.pipeline.emissions import ChunkFrames, chunk_frames, space_label, with_word_breaks, word_break
@@ -40,9 +40,9 @@ _LARGEST_SEARCH = 200_000_000
 
 def alignment_job(model: AcousticModel, words: Sequence[Word]) -> Job[ChunkFrames, Alignment]:
     """A job that gives times to `words`, which have none yet."""
-    spelling = Spelling(model.alphabet)
+    spelling = PlainSpelling(model.alphabet)
     if not any(spelling.readings(word.word) for word in words):
-        raise CtcasrError("The text has no word that the model can spell. Check the text and `model`.")
+        raise CtcasrError("The text has no word that the model can spell. Set `language` or `model`.")
 
     def join(source: AudioSource, chunks: ChunkResults[ChunkFrames]) -> Alignment:
         name = source.utterance.id
@@ -78,7 +78,7 @@ def _decoding(
 
 
 class _Aligner:
-    def __init__(self, model: AcousticModel, spelling: Spelling, frames: FrameFile) -> None:
+    def __init__(self, model: AcousticModel, spelling: PlainSpelling, frames: FrameFile) -> None:
         self._spelling, self._frames = spelling, frames
         self._frame_seconds = model.frame_samples / model.sample_rate
         self._writes_spaces = space_label(model.alphabet) is not None
@@ -131,7 +131,7 @@ class _Aligner:
 
 
 def _require_fit(
-    model: AcousticModel, name: str, seconds: float, words: Sequence[Word], spelling: Spelling
+    model: AcousticModel, name: str, seconds: float, words: Sequence[Word], spelling: PlainSpelling
 ) -> None:
     parts = [part for word in words for part in next(iter(spelling.readings(word.word)), ())]
     needed = frames_needed(model.alphabet.encode(" ".join(parts)))

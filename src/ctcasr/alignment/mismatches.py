@@ -13,7 +13,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.fuzz import ratio
 
-from ctcasr.alignment.spelling import SPOKEN_SIGN, Spelling, plain_parts
+from ctcasr.alignment.plain_spelling import SPOKEN_SIGN, PlainSpelling, plain_parts
 from ctcasr.alignment.text import sentence_ends
 from ctcasr.core.types import Mismatch, Word, join_words
 from ctcasr.pipeline.timing import middle
@@ -38,7 +38,7 @@ class _Run(NamedTuple):
     speech: Sequence[Word]
 
 
-def settle(words: list[Word], heard: Sequence[Word], spelling: Spelling) -> list[Word]:
+def settle(words: list[Word], heard: Sequence[Word], spelling: PlainSpelling) -> list[Word]:
     """Give every word times. One that was not spoken takes no time."""
     for run in _runs(words, [word.flag is None for word in words], heard):
         if 0 < run.last - run.first <= _LONGEST_NUMBER:
@@ -79,7 +79,7 @@ def _shares(start: float, end: float, lengths: Sequence[int]) -> Iterator[tuple[
     return pairwise(start + mark * pace for mark in accumulate(lengths, initial=0))
 
 
-def _matched_with_numbers(words: list[Word], speech: Sequence[Word], spelling: Spelling) -> list[Word]:
+def _matched_with_numbers(words: list[Word], speech: Sequence[Word], spelling: PlainSpelling) -> list[Word]:
     """Place words such as `twelve dollars` or `mister`, for which the model wrote `$12` or `Mr.`."""
     if not any(len(spelling.readings(word.word)) > 1 for word in speech):
         return words

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from ctcasr.alignment.spelling import SPOKEN_SIGN
+from ctcasr.alignment.plain_spelling import SPOKEN_SIGN
 from ctcasr.core.types import Word
 from ctcasr.text.sentences import ends_clause, ends_sentence
 from ctcasr.text.writing_systems import IDEOGRAPH

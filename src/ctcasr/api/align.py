@@ -7,7 +7,7 @@ from ctcasr.alignment.clips import CLIP_RATE, Clip, ClipFolder, choose_clips
 from ctcasr.alignment.job import alignment_job
 from ctcasr.alignment.subtitles import cue_words, retime
 from ctcasr.alignment.text import text_words
-from ctcasr.api.recognizer import as_model
+from ctcasr.api.recognizer import ModelChoice, as_model
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import read_text
 from ctcasr.core.outputs import guarding_inputs
@@ -16,6 +16,7 @@ from ctcasr.core.types import AcousticModel, Alignment
 from ctcasr.formats import destination
 from ctcasr.formats.subtitle_reader import is_subtitles, is_webvtt, parse_cues
 from ctcasr.formats.subtitles import AlignedSubtitles
+from ctcasr.models.spec import ModelSpec, choose_model
 from ctcasr.pipeline.sources import Audio, AudioSource, as_source
 from ctcasr.pipeline.workers import run
 
@@ -25,19 +26,22 @@ type PathName = str | os.PathLike[str]
 def align(
     audio: Audio,
     text: str,
-    model: str | Path | AcousticModel = "blstm",
+    model: ModelChoice | None = None,
     *,
+    language: str | None = None,
+    device: str | None = None,
     sample_rate: int | None = None,
     channel: int | None = None,
     threads: int | None = None,
 ) -> Alignment:
     """Time each word of `text`, as it is written there. `mismatches` lists where the audio differs.
 
-    The text is prose, or the content of an SRT or WebVTT file, whose cues then get new times.
+    The text is prose, or the content of an SRT or WebVTT file, whose cues then get new times. Without a
+    `model`, `language` chooses one.
     """
     if not isinstance(text, str):
         raise CtcasrError(f"`text` is a string, not {type(text).__name__}. For a file, use align_file.")
-    loaded = as_model(model)
+    loaded = _load(model, language, device)
     source = as_source(audio, sample_rate or loaded.sample_rate, channel)
     return _align(source, text, "The text", loaded, threads)
 
@@ -46,8 +50,10 @@ def align(
 def align_file(
     audio: Audio,
     text_file: PathName,
-    model: str | Path | AcousticModel = "blstm",
+    model: ModelChoice | None = None,
     *,
+    language: str | None = None,
+    device: str | None = None,
     output: PathName | None = None,
     format: str | None = None,
     corpus: PathName | None = None,
@@ -75,7 +81,7 @@ def align_file(
             raise CtcasrError(f"{output} is the list of the clips. Give `output` another name.")
         if not source.can_be_read_again:
             raise CtcasrError("`corpus` needs to read the audio twice. Give a file, and not a pipe.")
-    loaded = as_model(model)
+    loaded = _load(model, language, device)
     plan.check()  # The model's files are now known as inputs too.
     alignment = _align(source, text, str(text_file), loaded, threads)
     if output is not None:
@@ -103,6 +109,12 @@ def write_clips(
     source = as_source(audio, sample_rate, alignment.channel)
     target = ClipFolder(Path(folder), alignment.id, alignment.channel, overwrite=overwrite)
     return _write_clips(source, alignment, target)
+
+
+def _load(model: ModelChoice | None, language: str | None, device: str | None) -> AcousticModel:
+    if model is None or isinstance(model, str | Path | ModelSpec):
+        model = choose_model(model, language)
+    return as_model(model, device)
 
 
 def _align(source: AudioSource, text: str, name: str, model: AcousticModel, threads: int | None) -> Alignment:

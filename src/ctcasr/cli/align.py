@@ -17,7 +17,8 @@ _MISMATCHES_SHOWN = 20
 def align(
     audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="An audio or video file of any length.")],
     text: Annotated[Path, typer.Argument(metavar="TEXT", help="What is said, as plain text, SRT or WebVTT.")],
-    model: shared.Model = "blstm",
+    model: shared.ModelByLanguage = None,
+    language: shared.Language = None,
     format_name: Annotated[
         str | None,
         typer.Option("--format", metavar="F", help="json (the default), ctm, stm, srt, vtt or textgrid."),
@@ -33,6 +34,7 @@ def align(
         typer.Option("--overwrite", help="Replace this recording's files in an output folder or a corpus."),
     ] = False,
     channel: shared.Channel = None,
+    device: shared.Device = None,
     threads: shared.Threads = None,
     encoding: shared.Encoding = "utf-8",
 ) -> None:
@@ -52,6 +54,8 @@ def align(
         audio,
         text,
         model,
+        language=language,
+        device=device,
         output=output,
         format=format_name,
         corpus=corpus,

@@ -52,7 +52,7 @@ def _plain_label(label: str) -> str:
     return (" " if plain.startswith(" ") else "") + "".join(plain.split())
 
 
-class Spelling:
+class PlainSpelling:
     """A model's plain labels, and the ways in which they can spell each word."""
 
     def __init__(self, alphabet: Alphabet) -> None:
