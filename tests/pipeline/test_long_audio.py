@@ -121,3 +121,16 @@ def test_a_short_clip_reaches_the_model_alike_however_it_is_cut(tones):
         [found] = Recognizer(tones).transcribe(np.pad(word, round(silence * RATE))).words
         assert (found.word, found.start) == ("one", pytest.approx(silence, abs=0.02))
     assert len(set(tones.lengths)) == 1 and tones.lengths[0] > 0.5 + len(word) / RATE
+
+
+@pytest.mark.parametrize("doubt, text", [(0.3, "a"), (0.001, "")])
+def test_an_unclear_lone_word_is_not_dropped(tones, doubt, text):
+    hear = tones.log_probs
+
+    def unsure(samples):
+        frames = np.full((len(hear(samples)), 28), 1e-9)
+        frames[:, 0], frames[17, [0, 2]] = 1, [1 - doubt, doubt]
+        return np.log(frames, dtype=np.float32)
+
+    tones.log_probs = unsure
+    assert Recognizer(tones).transcribe(tones.say("abc")[0]).text == text

@@ -15,6 +15,7 @@ from ctcasr.api.decoder import Decoder
 from ctcasr.api.nbest import nbest_list
 from ctcasr.api.search import MODELS_OWN, Default, Lexicon, Lm, ModelSearch, make_search
 from ctcasr.api.transcriber import Transcriber
+from ctcasr.audio.chunks import Chunk
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import NBest
 from ctcasr.core.threads import thread_count
@@ -209,7 +210,7 @@ class Recognizer:
 
     def warm_up(self) -> None:
         """Run the model and compile the search, so that the first real recording does not wait for that."""
-        self._main.recognise(np.zeros(self.model.sample_rate, np.float32))
+        self._main.recognise(Chunk(np.zeros(self.model.sample_rate, np.float32), 0))
 
     def _has_model_for(self, language: str) -> bool:
         at_hand = [self.name, *([] if self._language else [_MULTILINGUAL_MODEL])]

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from ctcasr.api.search import ModelSearch
+from ctcasr.audio.chunks import Chunk
 from ctcasr.core.errors import log
 from ctcasr.core.types import AcousticModel, Frames, Transcript, Word
 from ctcasr.lm.model import LanguageModel
@@ -18,8 +19,10 @@ from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.speakers import transcribe_speakers
 from ctcasr.pipeline.transcription import Recognition, transcription_job
 from ctcasr.pipeline.workers import WorkerPool
-from ctcasr.search.results import EMITTED, spans
+from ctcasr.search.results import EMITTED, Span, spans
 
+_SURELY_EMPTY = 0.95
+_BLANK_PENALTIES = (1, 2, 3, 4, 6, 8)
 _UNDETERMINED = "und"
 _FEWEST_WORDS_TO_JUDGE = 6
 _LEAST_CONFIDENCE = {"blstm": 0.7, "blstm-fast": 0.62, "granite": 0.75}
@@ -44,16 +47,35 @@ class Transcriber:
             return self.model.frames(samples)
         return Frames(self.model.log_probs(samples))
 
-    def recognise(self, samples: np.ndarray) -> Recognition:
+    def recognise(self, chunk: Chunk) -> Recognition:
         """The words in one chunk of audio."""
-        model = self.model
+        model, samples = self.model, chunk.samples
         if isinstance(model, Model) and not model.has_ctc:
             labels = np.array(list(map(tuple, model.tokens(samples))), EMITTED)
             return Recognition(spans(model.alphabet, labels), model.frame_samples)
         frames = self.frames(samples)
         if frames.language and self.for_other_languages:
-            return replace(self.for_other_languages().recognise(samples), other_language=frames.language)
-        return Recognition(self.search.decode(frames).words, model.frame_samples, frames.language)
+            return replace(self.for_other_languages().recognise(chunk), other_language=frames.language)
+        words = self.search.decode(frames).words
+        if not words and chunk.is_short_clip:
+            words = self._best_words(frames)
+        return Recognition(words, model.frame_samples, frames.language)
+
+    def _best_words(self, frames: Frames) -> tuple[Span, ...]:
+        """The best text that is not empty, unless the model is sure that nothing was said.
+
+        If a lone word is unclear, each of its many spellings is less likely than the one empty text.
+        """
+        blank = self.model.alphabet.blank
+        if np.exp(frames.log_probs[:, blank].sum()) < _SURELY_EMPTY:
+            for penalty in _BLANK_PENALTIES:
+                scores = frames.log_probs - np.float32(penalty) * (
+                    np.arange(len(self.model.alphabet)) == blank
+                )
+                log_probs = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+                if words := self.search.decode(replace(frames, log_probs=log_probs)).words:
+                    return words
+        return ()
 
     def transcribe(
         self,

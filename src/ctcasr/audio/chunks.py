@@ -27,6 +27,8 @@ _CLEAR_PAUSE, _CLEAR_DEPTH = 6, 10 ** (-20 / 10)
 _SURROUNDINGS = 100
 _SHORT_CLIP, _PADDING = 100, 15
 """A recording with no more sound than the first gets the second as silence on each side."""
+_SHORTEST_WORD, _ONE_WORD = 3, 35
+"""A sound of such a length may be speech throughout, with no background for it to rise above."""
 _AUDIBLE = 10 ** (-50 / 20)
 """The ends of a short clip count as silence while they stay below this share of its peak."""
 _LONGEST_PACKED = 1500
@@ -45,6 +47,8 @@ class Chunk:
     tail: int = 0
     splices: tuple[tuple[int, int], ...] = ()
     """Where silence was left out: the index of the next sample, and its position in the recording."""
+    is_short_clip: bool = False
+    """Whether this is a whole recording of a word or two, with padding."""
 
     def position(self, index: int) -> int:
         """Where a sample of the chunk lies in the recording."""
@@ -111,10 +115,12 @@ class Chunker:
         if not audible.any():
             return None
         first, last = int(audible.argmax()), len(audible) - int(audible[::-1].argmax())
-        if last - first > _SHORT_CLIP * self._step or not active_steps(self._powers).any():
+        steps = (last - first) / self._step
+        may_be_speech = _SHORTEST_WORD <= steps <= _ONE_WORD or active_steps(self._powers).any()
+        if steps > _SHORT_CLIP or not may_be_speech:
             return None
         padding = _PADDING * self._step
-        return Chunk(np.pad(self._samples[first:last], padding), first - padding)
+        return Chunk(np.pad(self._samples[first:last], padding), first - padding, is_short_clip=True)
 
     def _refill(self) -> None:
         """Forget old audio, and read far enough to judge the longest chunk."""
@@ -178,6 +184,9 @@ def packed(chunks: Iterable[Chunk], rate: int) -> Iterator[Chunk]:
     held: list[Chunk] = []
     lead = 0
     for chunk in chunks:
+        if chunk.is_short_clip:
+            yield chunk
+            return
         own = chunk.samples[chunk.lead : len(chunk.samples) - chunk.tail]
         held.append(Chunk(own, chunk.start + chunk.lead))
         while (ends := list(accumulate(len(part.samples) for part in held)))[-1] > longest:

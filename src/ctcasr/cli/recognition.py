@@ -65,6 +65,7 @@ def channel_number(name: str | None) -> int | None:
 def recognizer_options(parsed: dict[str, Any]) -> RecognizerOptions:
     """The keywords for `Recognizer` among a command's options, without those that the user left out."""
     from ctcasr.api.recognizer import RecognizerOptions
+    from ctcasr.search.hotwords import read_hotwords
 
     given = {
         name: value
@@ -74,10 +75,8 @@ def recognizer_options(parsed: dict[str, Any]) -> RecognizerOptions:
     if given.get("lm", "").lower() == "none":
         given["lm"] = None
     for file in parsed.get("hotword_files") or ():
-        from ctcasr.search import hotwords
-
         given["hotwords"] = [
             *given.get("hotwords", ()),
-            *hotwords.read_hotwords(Path(file), parsed["encoding"]),
+            *read_hotwords(Path(file), parsed["encoding"]),
         ]
     return cast("RecognizerOptions", given)

@@ -32,8 +32,7 @@ def timed_words(
     words = []
     for span in spans:
         start, end = locate(span.start * frame_samples, span.end * frame_samples)
-        attached = getattr(span, "attached", False)
-        words.append(Word(span.word, start / rate, end / rate, span.confidence, attached=attached))
+        words.append(Word(span.word, start / rate, end / rate, span.confidence, attached=span.attached))
     return words
 
 

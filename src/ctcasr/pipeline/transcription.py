@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-import numpy as np
-
 from ctcasr.audio.chunks import Chunk
 from ctcasr.core.types import AcousticModel, Transcript, Word
 from ctcasr.pipeline.sources import AudioSource
@@ -44,7 +42,7 @@ class _ChunkWords:
 
 def transcription_job(
     model: AcousticModel,
-    recognise: Callable[[np.ndarray], Recognition],
+    recognise: Callable[[Chunk], Recognition],
     on_words: Callable[[Sequence[Word]], None] | None = None,
 ) -> Job[_ChunkWords, tuple[Transcript, str | None]]:
     """A job that gives a transcript, and the first other language that was noticed in it.
@@ -54,7 +52,7 @@ def transcription_job(
     sample_rate, written = model.sample_rate, model.alphabet.case == "mixed"
 
     def process(chunk: Chunk) -> _ChunkWords:
-        found = recognise(chunk.samples)
+        found = recognise(chunk)
         overlap = [chunk.position(chunk.lead * n // 2) / sample_rate for n in range(5) if chunk.lead]
         next_start = chunk.position(len(chunk.samples) - 2 * chunk.tail) / sample_rate
         words = timed_words(found.spans, found.frame_samples, sample_rate, chunk.positions)
