@@ -17,7 +17,7 @@ def speak(text, symbols, rng):
 
 @pytest.fixture
 def make_corpus(tmp_path):
-    def make(name="data", clips=24, letters="abcd", spaced=True, seed=0):
+    def make(name="data", clips=24, letters="abcd", spaced=True, seed=0, style=str):
         rng, folder, lines = np.random.default_rng(seed), tmp_path / name, []
         folder.mkdir()
         for number in range(clips):
@@ -26,7 +26,7 @@ def make_corpus(tmp_path):
             ]
             text = (" " if spaced else "").join(words)
             soundfile.write(folder / f"{name}{number}.wav", speak(text, " " + letters, rng), RATE)
-            lines.append(f"{name}{number} {text}\n")
+            lines.append(f"{name}{number} {style(text)}\n")
         (folder / "text").write_text("".join(lines), encoding="utf-8")
         return folder
 

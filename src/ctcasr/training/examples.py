@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ctcasr.audio import augment
+from ctcasr.audio.chunks import Chunker
 from ctcasr.audio.copies import content_hash
 from ctcasr.audio.read import read_audio
 from ctcasr.core.errors import CtcasrError
@@ -20,6 +21,8 @@ LONGEST, SHORTEST = 30.0, 0.1
 """The limits of a clip's length in seconds. Whisper's encoder has no positions beyond the first."""
 MARGIN = 0.3
 """Seconds of silence kept at each end of a clip."""
+PADDED_SECONDS = 3
+"""`Chunker` never pads a longer clip."""
 JOINED_SHARE, JOINED_CHARACTERS = 0.25, 280
 """The share of distorted clips that are joined to the next, and the longest text that may result."""
 NO_SPEECH_SHARE = 0.012
@@ -74,7 +77,8 @@ def plan_view(clips: Sequence[Utterance], share: float, rng: Generator) -> Itera
         yield Plan(tuple(group), int(rng.integers(2**63)))
 
 
-def render(plan: Plan, config: ModelConfig) -> Rendering:
+def render(plan: Plan, config: ModelConfig, pad: bool = False) -> Rendering:
+    """With `pad`, a clip of a word or two gets the silence around it that it would get in `transcribe`."""
     rng = np.random.default_rng(plan.seed)
     if not plan.clips:
         sound = augment.noise(int(rng.uniform(0.5, 8) * SAMPLE_RATE), SAMPLE_RATE, rng)
@@ -82,7 +86,7 @@ def render(plan: Plan, config: ModelConfig) -> Rendering:
     parts, texts, skipped = [], [], {}
     for number, clip in enumerate(plan.clips):
         try:
-            parts.append(_speech(clip, config, None if plan.seed is None else rng))
+            parts.append(_speech(clip, config, None if plan.seed is None else rng, pad))
             texts.append(clip.text or "")
         except Unusable as reason:
             skipped[number] = str(reason)
@@ -124,9 +128,12 @@ def audio_stamp(clip: Utterance) -> str:
     return digest(content_hash(clip.audio), float(clip.start), clip.end and float(clip.end), clip.channel)
 
 
-def _speech(clip: Utterance, config: ModelConfig, rng: Generator | None) -> np.ndarray:
+def _speech(clip: Utterance, config: ModelConfig, rng: Generator | None, pad: bool) -> np.ndarray:
     """A clip's samples, mostly at another speed if `rng` is given. They leave a frame for every label."""
     samples, text = read_clip(clip, SAMPLE_RATE), clip.text or ""
+    is_short = pad and len(samples) < PADDED_SECONDS * SAMPLE_RATE
+    if is_short and len(chunks := list(Chunker([samples], SAMPLE_RATE))) == 1:
+        samples = chunks[0].samples
     frames = frames_needed(text) + 2 * config.shape.emit
     if len(samples) < frames * config.frame_samples:
         raise Unusable("the transcript is too long for the audio")

@@ -45,8 +45,10 @@ class Example:
 class FeatureStore:
     """A folder with a file for each example, named by a hash of its audio, its text and the front end."""
 
-    def __init__(self, config: ModelConfig, folder: Path, device: str, threads: int) -> None:
-        self.config, self.folder, self.threads = config, folder, threads
+    def __init__(
+        self, config: ModelConfig, folder: Path, device: str, threads: int, pad: bool = False
+    ) -> None:
+        self.config, self.folder, self.threads, self.pad = config, folder, threads, pad
         front_end = config.front_end
         name = f"the {front_end.repository or front_end.kind} front end"
         module = load_module(name, digest(front_end), lambda: (build_front_end(front_end), {}), device)
@@ -69,7 +71,9 @@ class FeatureStore:
 
     def _example(self, plan: Plan) -> tuple[Example, dict[str, str]]:
         config = self.config
-        name = digest(FORMAT_VERSION, config.front_end, config.frame_samples, config.shape.emit, plan.stamp())
+        name = digest(
+            FORMAT_VERSION, config.front_end, config.frame_samples, config.shape.emit, self.pad, plan.stamp()
+        )
         path = self.folder / name[:2] / f"{name}.safetensors"
         with suppress(OSError, SafetensorError):
             return self._read(plan, path)
@@ -87,7 +91,7 @@ class FeatureStore:
         return Example(plan, path, fields["text"], frames // stack, lead, tail), fields["skipped"]
 
     def _write(self, plan: Plan, path: Path) -> None:
-        made = render(plan, self.config)
+        made = render(plan, self.config, self.pad)
         arrays = {"codes": np.zeros(0, np.uint8)}
         if len(made.samples):
             frames = self._front_end(made.samples.astype(np.float32, copy=False))

@@ -32,12 +32,15 @@ FEWEST_CLIPS, MOST_CLIPS, SECONDS_PER_CLIP = 3, 900, 3
 REPLAY_VIEWS, REPLAY_DISTORTED = 3, 0.8
 WINDOW_SECONDS, WINDOWS = 2.5, 3
 """Each step replays this many windows of ordinary speech."""
-REPLAY_WEIGHT = 0.2
+REPLAY_WEIGHT = 0.5
 """The weight in the loss of the divergence per second. The main loss counts per character."""
 SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)
 """The shares of the change in the weights that are tried, in this order."""
-TOLERATED_RISE = 0.03
-"""How far the greedy WER on ordinary speech may rise. The search with an LM hides most of such a rise."""
+TOLERATED_RISE, TOLERATED_ERRORS = 0.03, 2.5
+"""How far the greedy WER on ordinary speech may rise, or its errors if it has few words.
+
+On real speech and with the trigram, the rise is about a quarter as large.
+"""
 UNDERSTOOD_WER = 0.7
 """A model whose greedy WER on ordinary speech is higher has nothing to keep."""
 
@@ -46,6 +49,10 @@ UNDERSTOOD_WER = 0.7
 class OrdinarySpeech:
     replayed: Sequence[Example] = ()
     held_out: Sequence[Example] = ()
+
+    def has_suffered(self, wer_before: float, wer: float) -> bool:
+        words = sum(len(example.text.split()) for example in self.held_out)
+        return wer - wer_before > max(TOLERATED_RISE, TOLERATED_ERRORS / words)
 
 
 def ordinary_speech(
@@ -98,6 +105,6 @@ class Retention:
             for target, before, after in weights:
                 torch.lerp(before, after, share, out=target)
             wer = ordinary_wer(mixed, self.config, self.speech, budget)
-            if wer <= wer_before + TOLERATED_RISE:
+            if not self.speech.has_suffered(wer_before, wer):
                 break
         return mixed, share, wer

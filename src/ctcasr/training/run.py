@@ -68,7 +68,7 @@ def train(settings: Settings, load_teacher: LoadTeacher) -> State | None:
         if not ModelConfig.read(folder).decoding:
             decoding = best_decoding(read_blstm(folder, config), config, data.dev, trainer.budget)
             replace(config, decoding=decoding).write(folder)
-    _warn_of_forgetting(state)
+    _warn_of_forgetting(state, data.ordinary)
     return state
 
 
@@ -93,7 +93,9 @@ def _prepare(
         run_folder.refuse_inputs(settings.output, run_folder.RUN_FILES)
     config = _config(settings, state, selection, initial)
 
-    store = FeatureStore(config, cache_dir() / "features", device, thread_count(settings.threads))
+    # A spectral front end standardises each clip, so padding would change all of its frames.
+    pad = bool(config.front_end.repository) and not migration.is_format_1(state)
+    store = FeatureStore(config, cache_dir() / "features", device, thread_count(settings.threads), pad)
     data = _examples(settings, selection, store, selector)
     seconds = total_seconds(data.train, config)
     if initial and not settings.ordinary and not initial.config.alphabet.missing(ascii_lowercase):
@@ -173,9 +175,9 @@ def _wants_to_keep(settings: Settings, selection: Selection) -> bool:
     return False
 
 
-def _warn_of_forgetting(state: State) -> None:
+def _warn_of_forgetting(state: State, speech: retention.OrdinarySpeech) -> None:
     before, after = state.before.get("ordinary_wer"), state.best().get("ordinary_wer")
-    if before is not None and after is not None and after > before + retention.TOLERATED_RISE:
+    if before is not None and after is not None and speech.has_suffered(before, after):
         log.warning(
             "Ordinary speech has suffered: its greedy WER rose from %.1f to %.1f %%. Use this model only for "
             "speech like its training clips, or train again with %s.",
