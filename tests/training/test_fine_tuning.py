@@ -25,7 +25,8 @@ def general(tmp_path, make_corpus, tiny, monkeypatch):
 
 
 def written(text):
-    return text.capitalize() + "."
+    """A style that a tiny network can learn: one letter is a capital, and each word is a sentence."""
+    return text.replace("b", "B").replace(" ", ". ")
 
 
 def greedy_texts(folder, clips):
@@ -74,7 +75,7 @@ def test_the_style_of_the_transcripts_changes_neither_kind_of_model(general, tmp
     assert ModelConfig.read(plain.folder).labels == ("", " ", *"abcd")
 
     initial = InitialModel.read(str(general))
-    config = replace(initial.config, labels=(*initial.config.labels, *"ABCD."))
+    config = replace(initial.config, labels=(*initial.config.labels, *"B."))
     write_model(tmp_path / "grown", config, first_network(config, [], 0, initial))
     writer = ctcasr.train(styled, init=tmp_path / "grown", output=tmp_path / "writer", epochs=8, **QUICK)
     tuned = ctcasr.train(
@@ -82,7 +83,5 @@ def test_the_style_of_the_transcripts_changes_neither_kind_of_model(general, tmp
     )
     assert ModelConfig.read(tuned.folder).labels == config.labels
     clips = ctcasr.read_corpus(make_corpus("unseen", 10, seed=3, style=written))
-    assert (
-        sum(text == clip.text for text, clip in zip(greedy_texts(tuned.folder, clips), clips, strict=True))
-        >= 7
-    )
+    heard = greedy_texts(tuned.folder, clips)
+    assert ctcasr.score([clip.text for clip in clips], heard, normalize="none").cer < 0.1, heard

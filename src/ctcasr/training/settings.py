@@ -223,6 +223,6 @@ def _checked(name: str, value: Any, base: Path) -> Any:
             return _model_name(value, path)
     if type(value) is int and isinstance(0.0, kind):
         return float(value)
-    if isinstance(value, bool) != (kind is bool) or not isinstance(value, kind):
+    if isinstance(value, bool) != (kind in (bool, bool | None)) or not isinstance(value, kind):
         raise CtcasrError(f"{name} cannot be {value!r}. Put text in quotes, and numbers without them.")
     return value.lower() if name in _CHOICES else value
