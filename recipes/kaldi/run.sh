@@ -3,7 +3,7 @@
 #
 #   recipes/kaldi/run.sh TRAIN DEV TEST WORK [options for ctcasr train]
 #
-# Options such as `--init blstm`, `--preset vgg --pitch` or `--objective transducer` choose the model.
+# Options such as `--init blstm`, `--preset blstm-mel --pitch` or `--objective transducer` choose the model.
 # The character LM learns from TRAIN's transcripts, or from the text that LM_TEXT names.
 set -euo pipefail
 if (($# < 4)); then

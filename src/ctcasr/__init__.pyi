@@ -32,3 +32,4 @@ from .scoring.comparison import Comparison as Comparison, compare as compare
 from .scoring.counts import ErrorCounts as ErrorCounts
 from .scoring.result import Score as Score
 from .server.serve import serve as serve
+from .training.settings import TrainOptions as TrainOptions
