@@ -45,7 +45,7 @@ def test_a_reference_is_never_scored_against_itself(score, write, name):
     for reference, names in (
         (both, ("both", "both")),
         (both, ("ref", "hyp")),
-        ("u0 A B.\nu1 C", ("ref", "hyp")),
+        ("u0 A B.\nu1 C\nu2 D", ("ref", "hyp")),
     ):
         with pytest.raises(ctcasr.CtcasrError, match=f"If '{name.replace('_', '')}' holds the other side"):
             score(reference, both, names)
@@ -55,8 +55,11 @@ def test_a_reference_is_never_scored_against_itself(score, write, name):
     assert score(alone, alone).wer == 0
 
 
-def test_a_record_without_its_hypothesis_is_missing(score, warnings):
-    both = manifest({"text": "a b", "pred_text": "a b"}, {"text": "c"}, {"text": "d", "pred_text": None})
+def test_a_record_without_its_hypothesis_is_missing(score, warnings, tmp_path):
+    (tmp_path / "c.txt").write_text("c")
+    both = manifest(
+        {"text": "a b", "pred_text": "a b"}, {"text_filepath": "c.txt"}, {"text": "d", "pred_text": None}
+    )
     result = score(both, both)
     assert (counts(result), result.missing, len(warnings)) == ((2, 0, 2, 0), ["u1"], 1)
 
@@ -264,6 +267,11 @@ def test_a_table_of_turns_is_a_reference(score):
 def test_speakers_with_other_names_are_scored_together(score, warnings):
     result = score("A: Good day.\nB: My card is lost.\nA: Which one?", format_transcript(HEARD, "vtt"))
     assert counts(result) == (7, 1, 0, 0) and "scored together" in warnings[0]
+
+
+def test_a_sentence_of_field_names_is_no_header(score):
+    lines = "send it\nfile, text\nthank you\n"
+    assert counts(score(lines, lines)) == (6, 0, 0, 0)
 
 
 def test_spoken_words_before_a_colon_stay(score):

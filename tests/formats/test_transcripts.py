@@ -10,7 +10,8 @@ from dataclasses import astuple
 import pytest
 
 import ctcasr
-from ctcasr.formats.transcript_reader import FORMATS, interpret, read_transcripts
+from ctcasr.formats.transcript_reader import FORMATS, read_transcripts
+from ctcasr.formats.transcripts import interpret
 from ctcasr.scoring.report import report
 
 SAID = {"ann-1": "The café, she said", "ann-2": 'a "red" door', "bob-1": "R&D opened it"}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import ctcasr
-from ctcasr.formats.keyed import parse_keyed
+from ctcasr.formats.records import parse_keyed
 
 LABELLED = Path(__file__).with_name("labelled")
 

@@ -19,7 +19,8 @@ from ctcasr.formats.audio_files import has_audio_suffix
 from ctcasr.formats.corpus import read_corpus
 from ctcasr.formats.nbest_reader import from_pairs, read_nbest
 from ctcasr.formats.pairing import texts_by_id
-from ctcasr.formats.transcript_reader import Transcripts, read_transcripts
+from ctcasr.formats.transcript_reader import read_transcripts
+from ctcasr.formats.transcripts import Transcripts
 from ctcasr.lm.load import bundled_lm
 from ctcasr.lm.model import LanguageModel, NgramModel
 from ctcasr.models.spec import NAMED_MODELS, ModelSpec

@@ -10,7 +10,8 @@ from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import write_text
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.formats.pairing import pair
-from ctcasr.formats.transcript_reader import Transcripts, read_transcripts
+from ctcasr.formats.transcript_reader import read_transcripts
+from ctcasr.formats.transcripts import Transcripts
 from ctcasr.scoring.keywords import Keywords
 from ctcasr.scoring.options import ScoreOptions
 from ctcasr.scoring.report import Report, report

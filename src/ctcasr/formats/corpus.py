@@ -90,11 +90,6 @@ def is_corpus(path: Path) -> bool:
     return any(find(path) for find, _ in _LAYOUTS)
 
 
-def corpus_files(path: Path) -> list[Path]:
-    """This stays only until its callers rely on `note_input`."""
-    return [path]
-
-
 def read_corpus_records(folder: Path, encoding: str) -> Records | None:
     """The table of a folder whose layout has one, with all its columns."""
     if path := _find_ljspeech(folder):

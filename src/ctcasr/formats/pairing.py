@@ -8,9 +8,9 @@ from pathlib import Path
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.formats import nist
 from ctcasr.formats.ids import as_id, loose_id
-from ctcasr.formats.records import SPEAKER_FIELDS, TEXT_FIELDS, Fields, field_name
-from ctcasr.formats.transcript_reader import Transcripts, from_channels, interpret
-from ctcasr.formats.transcript_records import comparable_words, rival_field
+from ctcasr.formats.records import SPEAKER_FIELDS, Fields, field_name
+from ctcasr.formats.transcript_records import EITHER_SIDE, comparable_words, rival_field
+from ctcasr.formats.transcripts import Transcripts, from_channels, interpret
 from ctcasr.formats.turns import Turn, join_turns, speaker_key, speaker_keys, texts_by_speaker
 from ctcasr.text.line_ids import SAMPLE_LINES
 from ctcasr.text.markers import without_markers_batch
@@ -111,21 +111,25 @@ def _examples(ids: Sequence[str]) -> str:
 
 def _refuse_reference_as_hypothesis(reference: Transcripts, hypothesis: Transcripts, pairs: Pairs) -> None:
     """A file that holds both sides, one of them under an unknown name, would otherwise score no errors."""
-    sample = zip(pairs.references[:SAMPLE_LINES], pairs.hypotheses, strict=False)
-    if not (hypothesis.text_fields or reference.text_fields) or any(
-        comparable_words(said) != comparable_words(heard) for said, heard in sample
-    ):
+    if not hypothesis.text_fields or hypothesis.text_fields[0] not in EITHER_SIDE:
         return
-    same_field = bool(hypothesis.text_fields) and hypothesis.text_fields == reference.text_fields
-    same_file = same_field and Path(reference.source).resolve() == Path(hypothesis.source).resolve()
-    used = [*hypothesis.text_fields[:1], *reference.text_fields[:1], "normalizedtext"]
-    rival = rival_field(hypothesis.fields or [], used, hypothesis.texts) if used[0] in TEXT_FIELDS else None
-    if rival or same_file:
+    name, missing = hypothesis.text_fields[0], set(pairs.missing)
+    rival = rival_field(
+        hypothesis.fields or [], [name, *reference.text_fields[:1], "normalizedtext"], hypothesis.texts
+    )
+    same_file = Path(reference.source).resolve() == Path(hypothesis.source).resolve()
+    sample = zip(pairs.ids[:SAMPLE_LINES], pairs.references, pairs.hypotheses, strict=False)
+    equal = (
+        comparable_words(said) == comparable_words(heard) for key, said, heard in sample if key not in missing
+    )
+    if (same_file and name in reference.text_fields) or (rival and all(equal)):
         advice = f"If {rival!r} holds the other side, name" if rival else "Name"
         raise CtcasrError(
-            f"{hypothesis.source}: the field {used[0]!r} would be scored against the same text. "
+            f"{hypothesis.source}: the field {name!r} would be scored against the same text. "
             f"{advice} the two fields 'reference' and 'hypothesis'."
         )
+    if rival:
+        log.info("%s: the hypothesis is read from %r, not from %r.", hypothesis.source, name, rival)
 
 
 def _mixed_down(side: Transcripts, other: Transcripts) -> Transcripts:

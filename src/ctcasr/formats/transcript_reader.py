@@ -2,48 +2,36 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, compress, islice
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.formats import nist, transcript_records
 from ctcasr.formats.audio_files import has_audio_suffix, visible_files
-from ctcasr.formats.ids import file_id, file_ids, loose_id, record_ids
+from ctcasr.formats.ids import file_id, file_ids
 from ctcasr.formats.records import (
-    CHANNEL_FIELDS,
-    FILE_FIELDS,
-    ID_FIELDS,
     JSON_START,
-    SPEAKER_FIELDS,
-    START_FIELDS,
     Fields,
-    Records,
     field_name,
     parse_json,
-    parse_keyed,
     read_keyed,
     read_lines,
 )
 from ctcasr.formats.subtitle_reader import is_subtitles, is_webvtt, parse_cues
 from ctcasr.formats.textgrid_reader import TEXTGRID_START, parse_textgrid
 from ctcasr.formats.transcript_records import Role
+from ctcasr.formats.transcripts import Transcripts, from_channels, interpret, with_ids
 from ctcasr.formats.turns import (
     Turn,
-    find_labels,
     join_turns,
     label_of,
-    speaker_key,
-    speaker_keys,
-    with_speakers,
 )
-from ctcasr.formats.utterance_fields import record_texts
 from ctcasr.text.line_ids import (
     SAMPLE_LINES,
     first_words_are_ids,
     looks_like_id,
     most,
-    often_starts_sentences,
 )
 
 FORMATS = ("kaldi", "plain", "trn", "stm", "ctm", "json", "csv", "srt", "vtt", "textgrid")
@@ -58,48 +46,6 @@ _UNREAD_FORMAT = re.compile(
 """The starts of XML, HTML, ASS, RTF, PDF, SCC and SBV files, whose markup would be counted as words."""
 _UNSPOKEN = re.compile(r"\[[^\[\]]*\](?!:)|^\([^()]*\)$|>>+|[♪♫]")
 """What subtitles show but nobody says: sounds, and the marks of a new speaker and of music."""
-
-
-@dataclass(frozen=True)
-class Transcripts:
-    source: str
-    format: str
-    """One of `FORMATS`, or `lines` until `interpret` has decided whether each line starts with an id."""
-    texts: list[str]
-    ids: list[str] | None = None
-    speakers: list[str] | None = None
-    channels: nist.Channels = field(default_factory=dict)
-    """The timed content of stm and ctm files. Their `texts` are whole channels."""
-    turns: dict[str, list[Turn]] = field(default_factory=dict)
-    """The cues, intervals or paragraphs of each recording, by its id. That is empty if the file has none."""
-    fields: list[Fields] | None = None
-    """Everything that a table or the like says about each text."""
-    text_fields: Sequence[str] = ()
-    """Those of the fields that the texts were read from."""
-    places: list[tuple[object, ...]] | None = None
-    """Each text's file, start and channel, if its id only counts the parts of that file."""
-
-    def names(self) -> list[str]:
-        """The ids, or line numbers where there are none."""
-        return self.ids or list(map(str, range(1, len(self.texts) + 1)))
-
-    def by_id(self) -> dict[str, str]:
-        return dict(zip(self.names(), self.texts, strict=True))
-
-    def select(self, kept: Sequence[bool]) -> Transcripts:
-        """Only the texts for which `kept` is true."""
-
-        def selected[T](values: list[T] | None) -> list[T] | None:
-            return values and list(compress(values, kept))
-
-        return replace(
-            self,
-            texts=list(compress(self.texts, kept)),
-            ids=selected(self.ids),
-            speakers=selected(self.speakers),
-            fields=selected(self.fields),
-            places=selected(self.places),
-        )
 
 
 def read_transcripts(
@@ -118,11 +64,11 @@ def read_transcripts(
     sample = list(islice((x for x in lines if x.strip(" \t,;|") and not nist.is_comment(x)), SAMPLE_LINES))
     match _ALIASES.get(format or "", format) or _recognise(path, lines, sample):
         case "json":
-            return _from_records(parse_json(lines, source), "json", role, encoding)
+            return transcript_records.from_records(parse_json(lines, source), "json", role, encoding)
         case "csv":
             if not (layout := transcript_records.find_table(lines, sample, forced=True)):
                 raise CtcasrError(f"{path} is not a table. Start it with a header such as 'id,text'.")
-            return _from_records(
+            return transcript_records.from_records(
                 transcript_records.table_records(lines, layout, source), "csv", role, encoding
             )
         case "srt" | "vtt":
@@ -141,7 +87,7 @@ def read_transcripts(
         case "ctm":
             return from_channels(source, "ctm", nist.parse_ctm(lines, source))
         case "kaldi":
-            return _keyed(Transcripts(source, "lines", lines))
+            return with_ids(Transcripts(source, "lines", lines))
         case "plain" | "lines" as name:
             return Transcripts(source, name, lines)
     raise CtcasrError(f"Unknown `format` {format!r}. Use one of {', '.join(FORMATS)}.")
@@ -153,39 +99,6 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> list[str]:
     if transcripts.format != "stm":
         return transcripts.texts
     return [turn.text for turn in chain.from_iterable(transcripts.turns.values())]
-
-
-def interpret(
-    transcripts: Transcripts, other: Transcripts | None = None, *, quiet: bool = False
-) -> Transcripts:
-    """Take ids and speakers' labels out of the texts. Another transcript of the same speech helps to tell."""
-    other = other or Transcripts("", "plain", [])
-    if transcripts.format != "lines":
-        return _with_speakers(transcripts, other) if transcripts.turns else transcripts
-    lines = transcripts.texts
-    if _are_labelled(lines, other):
-        turns = [Turn(0, 0, line) for line in lines]
-        labelled = _with_speakers(replace(transcripts, format="plain", turns={"": turns}), other)
-        if speaker_keys(turns := labelled.turns[""]):
-            texts, speakers = [turn.text for turn in turns], [turn.speaker for turn in turns]
-            return replace(labelled, texts=texts, speakers=speakers)
-    partner = other.texts if other.format == "lines" else ()
-    keyed = first_words_are_ids(lines, known_ids=_possible_ids(other), partner=partner)
-    is_kaldi_name = Path(transcripts.source).name == "text"
-    if not keyed and ((keyed is None and is_kaldi_name) or _names_its_recording(transcripts)):
-        keyed = True
-    elif keyed is None and not quiet:
-        first = next(filter(str.strip, lines)).split()[0]
-        log.info(
-            '%s is read as plain lines. If %r is an id, add `format="kaldi"`.', transcripts.source, first[:80]
-        )
-    return _keyed(transcripts) if keyed else replace(transcripts, format="plain")
-
-
-def from_channels(source: str, format: str, channels: nist.Channels) -> Transcripts:
-    texts = [join_turns(nist.scored_turns(turns)) for turns in channels.values()]
-    turns = nist.by_recording(channels) if format == "stm" else {}
-    return Transcripts(source, format, texts, nist.channel_ids(channels), channels=channels, turns=turns)
 
 
 def _starts_as_utf16(path: Path) -> bool:
@@ -217,57 +130,6 @@ def _recognise(path: Path, lines: Sequence[str], sample: Sequence[str]) -> str:
     return "kaldi" if path.name == "text" and (path.parent / "wav.scp").is_file() else "lines"
 
 
-def _keyed(lines: Transcripts) -> Transcripts:
-    texts = parse_keyed(lines.texts, lines.source)
-    return replace(lines, format="kaldi", texts=list(texts.values()), ids=list(texts))
-
-
-def _possible_ids(transcripts: Transcripts) -> list[str]:
-    """Another file may name the channels of a recording together, or by letter."""
-    recordings = {recording for recording, _ in transcripts.channels}
-    return [*(transcripts.ids or ()), *(name + side for name in recordings for side in ("", "-a", "-b"))]
-
-
-def _names_its_recording(lines: Transcripts) -> bool:
-    """Whether a file's only line starts with the name of a recording beside it, and then has a sentence."""
-    filled = list(islice(filter(str.strip, lines.texts), 2))
-    words = filled[0].split(None, 3) if len(filled) == 1 else []
-    path = Path(lines.source)
-    if len(words) < (2 if path.name == "text" else 3) or often_starts_sentences(words[0]):
-        return False
-    if not any(has_audio_suffix(file) and file_id(file) == words[0] for file in path.parent.glob("*")):
-        return False
-    log.info(
-        '%s: %r is read as an id, since a recording has that name. `format="plain"` keeps it.', path, words[0]
-    )
-    return True
-
-
-def _are_labelled(lines: Sequence[str], other: Transcripts) -> bool:
-    """Whether the lines start as `Agent: text` does. Labels such as `utt1:` that never repeat are ids."""
-    labels = [label_of(line) for line in islice(filter(str.strip, lines), SAMPLE_LINES)]
-    firsts = [label.split()[0] for label in labels if label]
-    known = speaker_keys(chain.from_iterable(other.turns.values())) if firsts else set()
-    are_ids = most(map(looks_like_id, firsts)) and len(set(firsts)) == len(firsts)
-    return bool(labels and labels[0]) and (not are_ids or speaker_key(labels[0]) in known)
-
-
-def _with_speakers(transcripts: Transcripts, other: Transcripts) -> Transcripts:
-    if transcripts.format not in ("plain", "srt", "vtt"):
-        return transcripts
-    other_turns = list(chain.from_iterable(other.turns.values()))
-    labels = find_labels(
-        [turn.text for turn in chain.from_iterable(transcripts.turns.values())],
-        speaker_keys(other_turns),
-        [turn.text for turn in other_turns] or other.texts,
-        are_subtitles=transcripts.format != "plain",
-    )
-    if not labels:
-        return transcripts
-    turns = {name: with_speakers(parts, labels) for name, parts in transcripts.turns.items()}
-    return replace(transcripts, texts=list(map(join_turns, turns.values())), turns=turns)
-
-
 def _subtitle_turns(lines: Sequence[str], source: str) -> list[Turn]:
     """A turn for each cue, and another for each further line of a cue that starts with a label."""
     turns = []
@@ -279,63 +141,6 @@ def _subtitle_turns(lines: Sequence[str], source: str) -> list[Turn]:
             texts[-1] += " " + _UNSPOKEN.sub("", line)
         turns += [Turn(cue.start, cue.end, " ".join(text.split()), cue.speaker or "") for text in texts]
     return turns
-
-
-def _from_records(records: Records, format: str, role: Role, encoding: str) -> Transcripts:
-    names = transcript_records.text_fields(records, role)
-    ids = record_ids(records)
-    turns = {
-        ids[row] if ids else "": found
-        for row in (range(len(records.rows)) if records.nested and (ids or len(records.rows) == 1) else ())
-        if (found := transcript_records.speaker_turns(records, row))
-    }
-    texts = record_texts(records, names, encoding)
-    absent = [
-        row for row, text in enumerate(texts) if text is None and records.rows[row].keys().isdisjoint(names)
-    ]
-    if absent and turns:
-        texts = [
-            join_turns(turns.get(key, ())) if x is None else x
-            for key, x in zip(ids or [""], texts, strict=True)
-        ]
-    elif absent and (role == "reference" or len(absent) == len(texts) or not ids):
-        others = f" It has {', '.join(records.rows[absent[0]])[:200]}." if records.rows[absent[0]] else ""
-        raise records.error(
-            absent[0], f"no field holds the {role}.{others} Name one {(names or [role])[0]!r}."
-        )
-    speakers = [_printable(name or "") for name in records.column(SPEAKER_FIELDS)]
-    transcripts = Transcripts(
-        str(records.source),
-        format,
-        [_printable(text or "") for text in texts],
-        ids and list(map(_printable, ids)),
-        speakers if all(speakers) else None,
-        turns=turns,
-        fields=records.rows,
-        text_fields=names,
-        places=_places(records),
-    )
-    if absent and not turns:  # A record without its hypothesis is left out, so that it counts as missing.
-        return transcripts.select([not row.keys().isdisjoint(names) for row in records.rows])
-    return transcripts
-
-
-def _printable(text: str) -> str:
-    """JSON can spell half of a character, which could not be printed."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def _places(records: Records) -> list[tuple[object, ...]] | None:
-    if records.find(ID_FIELDS) or not (records.find(FILE_FIELDS) and records.find(START_FIELDS)):
-        return None
-    columns = (records.column(names) for names in (FILE_FIELDS, START_FIELDS, CHANNEL_FIELDS))
-    try:
-        return [
-            (loose_id(file or ""), float(start or 0), channel or None)
-            for file, start, channel in zip(*columns, strict=True)
-        ]
-    except ValueError:
-        return None
 
 
 def _read_folder(folder: Path, encoding: str, role: Role) -> Transcripts:
@@ -355,7 +160,7 @@ def _read_folder(folder: Path, encoding: str, role: Role) -> Transcripts:
     if (folder / "text").is_file():
         return _read_kaldi_text(folder, encoding)
     if records := read_corpus_records(folder, encoding):
-        return _from_records(records, "csv", role, encoding)
+        return transcript_records.from_records(records, "csv", role, encoding)
     try:
         utterances = [part for part in read_corpus(folder, encoding) if part.text is not None]
         if not utterances:
@@ -387,7 +192,7 @@ def _read_files(folder: Path, files: list[Path], encoding: str, role: Role) -> T
                 len(filled) == 1 and looks_like_id(first := filled[0].split()[0]) and first == file_id(path)
             )
             several_ids = len(filled) > 1 and not label_of(filled[0]) and first_words_are_ids(filled)
-            part = _keyed(part) if lone_id or several_ids else part
+            part = with_ids(part) if lone_id or several_ids else part
         recordings = nist.by_recording(part.channels) or part.turns
         turns[name] = list(chain.from_iterable(recordings.values())) or [Turn(0, 0, x) for x in part.texts]
     return Transcripts(str(folder), "plain", list(map(join_turns, turns.values())), list(turns), turns=turns)

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from typing import Literal
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.formats.ids import loose_id, record_ids
 from ctcasr.formats.records import (
+    CHANNEL_FIELDS,
     FILE_FIELDS,
     HYPOTHESIS_FIELDS,
     ID_FIELDS,
     REFERENCE_FIELDS,
     SEPARATORS,
     SPEAKER_FIELDS,
+    START_FIELDS,
     TEXT_FIELDS,
     Fields,
     Records,
@@ -19,12 +22,15 @@ from ctcasr.formats.records import (
     find_header,
     parse_table,
 )
-from ctcasr.formats.turns import Turn
+from ctcasr.formats.transcripts import Transcripts
+from ctcasr.formats.turns import Turn, join_turns
+from ctcasr.formats.utterance_fields import record_texts
 from ctcasr.text.line_ids import SAMPLE_LINES, looks_like_id, most
 
 type Role = Literal["reference", "hypothesis"]
 
-_EITHER_SIDE = (*TEXT_FIELDS, "utterance")
+EITHER_SIDE = (*TEXT_FIELDS, "utterance", "textfilepath")
+"""The fields whose names do not say which side they hold."""
 _TEXT_WORD = "(?:text|txt|transcript|transcription|sentence|output|result|words|str|hypothesis|prediction)s?"
 _OTHER_NAMES = {
     "reference": re.compile(
@@ -40,11 +46,63 @@ _NOT_TEXTS = {*ID_FIELDS, *FILE_FIELDS, *SPEAKER_FIELDS, "textfilepath"}
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def text_fields(records: Records, role: Role) -> list[str]:
+def from_records(records: Records, format: str, role: Role, encoding: str) -> Transcripts:
+    names, ids = _text_fields(records, role), record_ids(records)
+    texts = record_texts(records, names, encoding) if "textfilepath" in names else records.column(names)
+    turns = {}
+    for row in range(len(texts)) if records.nested and (ids or len(texts) == 1) else ():
+        if found := _speaker_turns(records, row):
+            turns[ids[row] if ids else ""] = found
+            texts[row] = texts[row] or join_turns(found)
+    present = [
+        text is not None or not row.keys().isdisjoint(names)
+        for text, row in zip(texts, records.rows, strict=True)
+    ]
+    if not all(present) and (role == "reference" or not any(present) or not ids):
+        row = present.index(False)
+        found_names = ", ".join(records.rows[row])[:200] or "no fields"
+        raise records.error(
+            row, f"no field holds the {role}. It has {found_names}. Name one {(names or [role])[0]!r}."
+        )
+    speakers = [_printable(name or "") for name in records.column(SPEAKER_FIELDS)]
+    transcripts = Transcripts(
+        str(records.source),
+        format,
+        [_printable(text or "") for text in texts],
+        ids and list(map(_printable, ids)),
+        speakers if all(speakers) else None,
+        turns=turns,
+        fields=records.rows,
+        text_fields=names,
+        places=_places(records),
+    )
+    # A record without its hypothesis is left out, so that it counts as missing.
+    return transcripts if all(present) else transcripts.select(present)
+
+
+def _printable(text: str) -> str:
+    """JSON can spell half of a character, which could not be printed."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _places(records: Records) -> list[tuple[object, ...]] | None:
+    if records.find(ID_FIELDS) or not (records.find(FILE_FIELDS) and records.find(START_FIELDS)):
+        return None
+    columns = (records.column(names) for names in (FILE_FIELDS, START_FIELDS, CHANNEL_FIELDS))
+    try:
+        return [
+            (loose_id(file or ""), float(start or 0), channel or None)
+            for file, start, channel in zip(*columns, strict=True)
+        ]
+    except ValueError:
+        return None
+
+
+def _text_fields(records: Records, role: Role) -> list[str]:
     """The fields that hold this side's text, because one file can hold both sides."""
     if name := records.find(_NAMES[role]):
         return [name]
-    general = [name for name in _EITHER_SIDE if name in records.names]
+    general = [name for name in EITHER_SIDE if name in records.names]
     named = list(filter(_OTHER_NAMES[role].fullmatch, records.names))
     if role == "reference" and general:  # Beside `text`, a field such as `ref_text` may be a prompt.
         return general
@@ -56,11 +114,14 @@ def text_fields(records: Records, role: Role) -> list[str]:
 
 
 def rival_field(rows: Sequence[Fields], used: Sequence[str], texts: Sequence[str]) -> str | None:
-    """Another field that holds a version of the texts, since it has words in common with them."""
+    """Another field that holds a version of the texts, since it is about as long and shares words."""
     sample = list(zip(rows[:SAMPLE_LINES], map(comparable_words, texts), strict=False))
     for name in dict.fromkeys(name for row, _ in sample for name in row):
         versions = [(comparable_words(row.get(name) or ""), words) for row, words in sample]
-        related = sum(not set(version).isdisjoint(words) for version, words in versions)
+        related = sum(
+            2 * len(version) >= len(words) and not set(version).isdisjoint(words)
+            for version, words in versions
+        )
         differs = any(version != words for version, words in versions)
         if name not in used and name not in _NOT_TEXTS and differs and 3 * related >= len(sample):
             return name
@@ -71,7 +132,7 @@ def comparable_words(text: str) -> list[str]:
     return _WORD.findall(text[:2000].casefold())
 
 
-def speaker_turns(records: Records, row: int) -> list[Turn]:
+def _speaker_turns(records: Records, row: int) -> list[Turn]:
     """A JSON record's segments, or else its words, if they name their speakers."""
     for array, text_name in (("segments", "text"), ("words", "word"), ("words", "text")):
         first = next(records.children(row, array), {})
@@ -101,17 +162,18 @@ def _is_header(layout: TableLayout, line: str, sample: Sequence[str]) -> bool:
     names = set(layout.names) - {""}
     if len(names) < 2:
         return False
-    texts = names.intersection([*_EITHER_SIDE, *REFERENCE_FIELDS, *HYPOTHESIS_FIELDS, "textfilepath"])
+    texts = names.intersection([*EITHER_SIDE, *REFERENCE_FIELDS, *HYPOTHESIS_FIELDS])
     known = (
         texts | names & _NOT_TEXTS | {x for x in names if any(p.fullmatch(x) for p in _OTHER_NAMES.values())}
     )
     cells = line.split(layout.separator)
     tight = layout.separator == "\t" or not any(cell.startswith(" ") for cell in cells)
-    if len(known) > 1 and (texts or tight):
+    below = sample[sample.index(line) + 1 :] if line in sample else []
+    has_rows = most(layout.separator in row for row in below)
+    if len(known) > 1 and (tight or (texts and has_rows)):
         return True
     keyed = bool(texts) or layout.names[0] in (*ID_FIELDS, *FILE_FIELDS)
-    rows = (row for row in sample if row != line)
-    return keyed and tight and not looks_like_id(cells[0]) and most(layout.separator in row for row in rows)
+    return keyed and tight and has_rows and not looks_like_id(cells[0])
 
 
 def table_records(lines: Sequence[str], layout: TableLayout, source: str) -> Records:

@@ -29,7 +29,7 @@ def audio_paths(records: Records, folders: Sequence[Path]) -> list[Path]:
 
 def record_texts(records: Records, names: Sequence[str], encoding: str) -> list[str | None]:
     """Each record's text, from the first of these fields or from the file that its `text_filepath` names."""
-    texts = records.column(names)
+    texts = records.column(name for name in names if name != "textfilepath")
     for row, file in enumerate(records.column(["textfilepath"]) if "textfilepath" in records.names else ()):
         if file and texts[row] is None:
             path = listed_path(file, Path(str(records.source)).parent, Path())

@@ -273,7 +273,7 @@ def _without_unknowns(**fields: object) -> dict[str, object]:
 
 
 def _nbest(nbest: NBest) -> str:
-    from ctcasr.formats.nbest.own import render_nbest
+    from ctcasr.formats.nbest_native import render_nbest
 
     return render_nbest(nbest)
 

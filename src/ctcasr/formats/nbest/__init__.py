@@ -1,2 +1,0 @@
-"""An old name, which goes when its callers have moved."""
-# ruff: noqa
