@@ -4,17 +4,18 @@ import gzip
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 from ctcasr import CtcasrError, Decoder
-from ctcasr.api.decoder import PyctcdecodeDecoder
 from ctcasr.lm.load import load_lm
 
 WORDS = ["a", "b", "c", "ab", "ba", "cab"]
 LABELS = ["<pad>", "<s>", "|", *"acpt"]
 SPOKEN = [*"a|ca", {"t": 0.3, "p": 0.7}]
+external = partial(Decoder, decoder="pyctcdecode")
 
 
 @pytest.mark.parametrize("order", range(1, 7))
@@ -35,14 +36,14 @@ def test_pyctcdecode_takes_the_same_inputs(frames, unigram_lm, tmp_path):
     (packed := tmp_path / "lm.arpa.gz").write_bytes(
         gzip.compress(unigram_lm({"A": -1, "CAT": -1}).read_bytes())
     )
-    decoder, matrix = PyctcdecodeDecoder(LABELS, lm=packed), frames(LABELS, SPOKEN)
+    decoder, matrix = external(LABELS, lm=packed), frames(LABELS, SPOKEN)
     assert [span[:3] for span in decoder.decode(matrix).words] == [("a", 0, 1), ("cat", 4, 9)]
     assert decoder.with_options(lm_weight=0.0).nbest(matrix, 2)[0].lm < decoder.decode(matrix).lm * 0.999
     refunded = decoder.with_options(lm_weight=1.0, word_bonus=-2.0, letter_prior=0.5).decode(matrix)
     assert refunded == decoder.with_options(lm_weight=0.75, word_bonus=1.0).decode(matrix)
     assert decoder.decode(matrix[:0]).text == ""
     pieces = ["", "▁a", "▁ca", "t"]
-    assert PyctcdecodeDecoder(pieces).decode(frames(pieces, pieces[1:])).text == "a cat"
+    assert external(pieces).decode(frames(pieces, pieces[1:])).text == "a cat"
 
 
 @pytest.mark.parametrize("kind", ["probing", "trie"])
@@ -64,4 +65,4 @@ def test_without_the_extra_one_line_says_what_to_install(monkeypatch, tmp_path):
     with pytest.raises(CtcasrError, match=r"lm.bin is a KenLM binary.*ctcasr\[kenlm\]"):
         Decoder(LABELS, lm=binary)
     with pytest.raises(CtcasrError, match=r"ctcasr\[kenlm\]"):
-        PyctcdecodeDecoder(LABELS)
+        external(LABELS)

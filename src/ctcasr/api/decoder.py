@@ -55,7 +55,3 @@ class Decoder(CtcSearch):
         if isinstance(lexicon, str | os.PathLike):
             lexicon = read_lexicon(Path(lexicon), encoding)
         super().__init__(labels, settings, lm, lexicon, pyctcdecode=decoder == "pyctcdecode")
-
-
-def PyctcdecodeDecoder(*given, **options):  # type: ignore
-    return Decoder(*given, decoder="pyctcdecode", **options)

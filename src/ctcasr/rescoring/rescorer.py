@@ -16,7 +16,7 @@ from ctcasr.rescoring.spelling import Speller, make_speller
 from ctcasr.rescoring.splicing import with_own
 from ctcasr.rescoring.weights import ModelKind, default_weights
 from ctcasr.search.ctc import CtcSearch
-from ctcasr.search.letter_model import spelling_scorer
+from ctcasr.search.spelling import spelling_scorer
 from ctcasr.search.vocabulary import Vocabulary
 
 OWN_HYPOTHESES = 5
@@ -116,16 +116,7 @@ def _sample(lists: Sequence[NBest]) -> list[str]:
 
 def _letter_prior(alphabet: Alphabet, lm: LanguageModel) -> WordScore | None:
     """From a word to its log-probability under the letter bigram that the search uses."""
-    if not isinstance(lm, NgramModel):
-        return None
-    vocabulary = Vocabulary(alphabet, lm, None, 1.0)
-    table = vocabulary.tables.prior
-
-    def score(word: str) -> float:
-        numbers = np.array([0, *map(vocabulary.letters.find, vocabulary.spell(word)), 0])
-        return float(table[numbers[:-1] % len(table), numbers[1:]].sum())
-
-    return score
+    return Vocabulary(alphabet, lm, None, 1.0).letter_prior if isinstance(lm, NgramModel) else None
 
 
 def require_short(lists: Sequence[NBest]) -> None:

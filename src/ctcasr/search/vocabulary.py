@@ -97,9 +97,6 @@ class Vocabulary:
             text = " ".join(self.alphabet.labels[label] for label in self.alphabet.encode(text))
         return self._split(self._fold(text))
 
-    def spell(self, word: str) -> str:  # SHIM
-        return "".join(c for c in map(self._letter, self._fold(word)) if c in self._columns)
-
     def letter_prior(self, word: str) -> float:
         """The log-probability of a word under the letter bigram."""
         total, prior = 0.0, self.tables.prior

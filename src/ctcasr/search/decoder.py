@@ -1,3 +1,0 @@
-from ctcasr.search.ctc import CtcSearch
-
-Decoder = CtcSearch

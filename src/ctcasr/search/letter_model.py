@@ -1,1 +1,0 @@
-from ctcasr.search.spelling import spelling_scorer  # noqa: F401
