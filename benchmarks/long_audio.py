@@ -20,7 +20,9 @@ import soundfile
 
 import ctcasr
 from ctcasr.audio.read import read_audio
-from ctcasr.models.load import Model, load_model
+from ctcasr.core.types import Frames
+from ctcasr.models.load import load_model
+from ctcasr.models.model import Model
 
 RATE = 16_000
 
@@ -38,14 +40,14 @@ def with_pauses(clips: list[np.ndarray]) -> list[np.ndarray]:
 
 def remembering(model: Model) -> Model:
     """The same model, which computes the frames of the same samples only once."""
-    known: dict[int, np.ndarray] = {}
+    known: dict[int, Frames] = {}
 
-    def run(samples: np.ndarray) -> np.ndarray:
+    def run(samples: np.ndarray) -> Frames:
         if (key := hash(samples.tobytes())) not in known:
-            known[key] = model.network.run(samples)
+            known[key] = model.frames(samples)
         return known[key]
 
-    return replace(model, network=replace(model.network, run=run))
+    return replace(model, network=run)
 
 
 def accuracy(clips: list[np.ndarray], texts: list[str], model: Model, threads: int | None) -> None:
@@ -53,10 +55,13 @@ def accuracy(clips: list[np.ndarray], texts: list[str], model: Model, threads: i
     whole = " ".join(texts)
     print(f"{len(clips)} clips, {len(whole.split())} words, {sum(map(len, clips)) / RATE / 60:.1f} minutes")
     apart = [transcript.text for transcript in recognizer.transcribe_all(clips)]
-    print(f"clip by clip         WER {100 * ctcasr.score(texts, apart).wer:.2f}", flush=True)
+    print(
+        f"clip by clip         WER {100 * ctcasr.score(texts, apart, normalize='whisper').wer:.2f}",
+        flush=True,
+    )
     for name, parts in (("joined", clips), ("joined with pauses", with_pauses(clips))):
         samples = np.concatenate(parts)
-        wer = ctcasr.score([whole], [recognizer.transcribe(samples).text]).wer
+        wer = ctcasr.score([whole], [recognizer.transcribe(samples).text], normalize="whisper").wer
         alignment = ctcasr.align(samples, whole, model, threads=threads)
         starts = accumulate((len(part) / RATE for part in parts), initial=0.0)
         firsts = accumulate((len(text.split()) for text in texts), initial=0)

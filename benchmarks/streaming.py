@@ -1,6 +1,6 @@
 """WER against latency for `ctcasr stream`, on the clips of a corpus joined into one stream.
 
-python benchmarks/streaming.py CORPUS [--model NAME] [--every N] [--plot FILE]
+python benchmarks/streaming.py CORPUS [--model NAME] [--every N] [--context SECONDS] [--plot FILE]
 
 Latency is chunk plus look-ahead: the longest that a sound waits before it is searched. The window has the
 default's length at every latency, so that the network runs once for the whole curve.
@@ -36,8 +36,9 @@ def plot(points: dict[float, float], offline: float, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--model", default="blstm")
+    parser.add_argument("--model", default="blstm-fast")
     parser.add_argument("--every", type=int, default=1, help="use every Nth clip")
+    parser.add_argument("--context", type=float, default=DEFAULT.context)
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
     clips, texts = read_clips(options.corpus, options.every)
@@ -48,7 +49,7 @@ def main() -> None:
     points = {}
     for look_ahead in (chunks * DEFAULT.chunk for chunks in CHUNKS_AHEAD):
         live = recognizer.stream(
-            look_ahead=look_ahead, context=DEFAULT.context + DEFAULT.look_ahead - look_ahead
+            look_ahead=look_ahead, context=options.context + DEFAULT.look_ahead - look_ahead
         )
         started = time.thread_time()
         updates = [u for block in np.array_split(samples, len(samples) // 1600) for u in live.feed(block)]

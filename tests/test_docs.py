@@ -1,11 +1,16 @@
-"""The manual's `sh` and `python` blocks run, page by page, and its links lead somewhere."""
+"""The manual's `sh` and `python` blocks run, page by page, and its links lead somewhere.
 
+An `output` block is what the block before it must print. In it, `...` stands for any text.
+"""
+
+import doctest
 import os
 import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -26,7 +31,13 @@ def name(page):
 
 
 def runnable(page):
-    return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] in ("sh", "python")]
+    """Each example's language, its code, and the output that the page shows for it."""
+    blocks = [*BLOCK.findall(page.read_text("utf-8")), ("", "")]
+    return [
+        (language, code, following if kind == "output" else "...")
+        for (language, code), (kind, following) in pairwise(blocks)
+        if language in ("sh", "python")
+    ]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES[1:] if runnable(page)], ids=name)
@@ -34,10 +45,12 @@ def test_examples_run(page, tmp_path):
     sample = shutil.copy(ROOT / "samples/hello.flac", tmp_path)
     soundfile.write(tmp_path / "file.wav", *soundfile.read(sample))
     environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    for language, code in runnable(page):
+    for language, code, shown in runnable(page):
         shell = ["bash", "-eo", "pipefail"] if language == "sh" else [sys.executable]
         done = subprocess.run([*shell, "-c", code], cwd=tmp_path, env=environment, capture_output=True)
         assert done.returncode == 0, f"{code}\n{done.stderr.decode()}"
+        printed, flags = done.stdout.decode(), doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(shown, printed, flags), f"{code}\nprinted\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -5,7 +5,7 @@ so no command keeps a list of its inputs. `files.replacing` checks each file tha
 calls `check_output` itself to refuse before any long work.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -53,13 +53,6 @@ def check_output(path: Path, *, overwrite: bool) -> None:
         raise CtcasrError(f"{path} is one of the inputs. Give the output another name.")
     if not overwrite:
         raise CtcasrError(f"{path} already exists. Add `overwrite=True`, or write somewhere else.")
-
-
-def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    with guarding_inputs():
-        note_input(*inputs)
-        for path in outputs:
-            check_output(path, overwrite=True)
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -1,7 +1,7 @@
 """The values that pass between layers. Times are in seconds."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -44,7 +44,7 @@ class Frames:
     """The CTC log-probabilities, frames by labels."""
     encoded: np.ndarray | None = None
     """The encoder's states, for a model with an attention or transducer head that reads them."""
-    language: str | None = None
+    language: str | None = field(default=None, kw_only=True)
     """Set if the model finds that the speech is not in its own language: a code, or `und` if it has none."""
 
     def __len__(self) -> int:
@@ -52,7 +52,7 @@ class Frames:
 
     def __getitem__(self, rows: slice) -> Frames:
         encoded = None if self.encoded is None else self.encoded[rows]
-        return Frames(self.log_probs[rows], encoded, self.language)
+        return Frames(self.log_probs[rows], encoded, language=self.language)
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ def as_source(audio: Audio, array_rate: int, channel: int | None = None) -> Audi
     unnamed = Utterance("audio", Path(), channel=channel)
     if isinstance(audio, bytes | bytearray | memoryview):
         return AudioSource(unnamed, bytes(audio))
-    if hasattr(audio, "read"):
+    if not isinstance(audio, np.ndarray) and hasattr(audio, "read"):
         if isinstance(audio, io.TextIOBase) or getattr(audio, "closed", False):
             raise CtcasrError("An audio file must be open, and in binary mode: open(path, 'rb').")
         name = getattr(audio, "name", None)
@@ -141,6 +141,3 @@ def _as_array(audio: object) -> np.ndarray:
             f"Audio is one path, bytes, an open binary file or an array of samples, not {audio!r:.80}."
         )
     return samples
-
-
-Source = AudioSource
