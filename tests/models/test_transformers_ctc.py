@@ -104,8 +104,6 @@ TOKENIZERS = {
 
 @pytest.mark.parametrize("kind", TOKENIZERS)
 def test_the_text_is_the_tokenizers(tmp_path, kind):
-    if kind.startswith("byte"):
-        pytest.xfail("Alphabet does not spell bytes yet")
     make, tokens = TOKENIZERS[kind]
     tokenizer = make(tmp_path)
     checkpoint(tmp_path, tokenizer)

@@ -4,23 +4,20 @@ from typing import Annotated
 
 import typer
 
-from ctcasr.core.errors import log
-
 
 def download(
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MODEL]...", help="Names, hub ids or folders. Default: blstm."),
+        typer.Argument(metavar="[MODEL]...", help="Names, hub ids or folders. Default: blstm and blstm-fast."),
     ] = None,
 ) -> None:
     """Get what a model needs, for offline use.
 
     \b
     Example:
-      ctcasr download blstm parakeet
+      ctcasr download granite parakeet-v3
     """
     from ctcasr.api.download import download
 
-    for model in models or ["blstm"]:
+    for model in models or [None]:
         download(model)
-        log.info("%s is ready, and needs no network from now on.", model)

@@ -36,7 +36,7 @@ def load_model(name: str | Path | ModelSpec = DEFAULT_MODEL, device: str | None 
         spec = replace(spec, revision=folder.name, family=read_fields(folder).get("model_type"))
     family = import_module(f"ctcasr.models.{FAMILIES.get(spec.family or '', 'transformers_ctc')}")
     model: Model = family.load(spec, device)
-    if not spec.languages and model.alphabet.case == "mixed":
+    if not spec.languages and model.alphabet.is_written:
         return replace(model, spec=replace(model.spec, written=True))
     return model
 

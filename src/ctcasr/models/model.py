@@ -40,7 +40,8 @@ class Model:
     """From float32 samples to labels, for a model that has no CTC output."""
     head: str | None = None
     """The kind of head that reads `Frames.encoded`, if there is one beside the CTC output."""
-    with_encoder: bool = False
+    pads_short_clips: bool = True
+    """Whether a tightly cut clip is recognised better with silence around it."""
 
     @property
     def has_ctc(self) -> bool:
@@ -58,10 +59,7 @@ class Model:
 
     def log_probs(self, samples: np.ndarray) -> np.ndarray:
         """Float32 natural-log probabilities, frames by labels."""
-        frames = self.frames(samples)
-        if self.with_encoder and frames.encoded is not None:
-            return np.hstack([frames.log_probs, frames.encoded])
-        return frames.log_probs
+        return self.frames(samples).log_probs
 
     def tokens(self, samples: np.ndarray) -> list[Token]:
         """A transducer's likeliest label at each step, without those that spell nothing."""

@@ -46,9 +46,9 @@ class ModelSpec:
         return hub.download(self.source, _FILE_PATTERNS, self.revision)
 
     def update(self) -> None:
-        """Download the newest revision of a model on the hub that is not pinned to one."""
-        if isinstance(self.source, str) and not self.revision:
-            hub.download(self.source, _FILE_PATTERNS, None, newest=True)
+        """Download a model on the hub. Unless it is pinned to a revision, that is the newest one."""
+        if isinstance(self.source, str):
+            hub.download(self.source, _FILE_PATTERNS, self.revision, newest=not self.revision)
 
     def files(self) -> list[Path]:
         """The files that make up a model in a folder."""
@@ -180,4 +180,4 @@ def _folder_spec(name: str, folder: Path) -> ModelSpec:
     config = ModelConfig.read(folder)
     if folder.parent == bundled("models").resolve():
         spec = replace(spec, name=folder.name, languages=("en",))
-    return replace(spec, written=config.alphabet.case == "mixed", search=config.decoding or spec.search)
+    return replace(spec, written=config.alphabet.is_written, search=config.decoding or spec.search)

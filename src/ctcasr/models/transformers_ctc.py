@@ -26,6 +26,6 @@ def load(spec: ModelSpec, device: str) -> Model:
     metadata = module.metadata
     for note in metadata["notes"]:
         log.info(f"%s {note}", spec.name)
-    alphabet = Alphabet.from_tokens(metadata["tokens"], metadata["blank"])
+    alphabet = Alphabet.from_tokens(metadata["tokens"], metadata["blank"], phonemes=metadata.get("phonemes", False))
     rates = metadata["sample_rate"], metadata["frame_samples"]
     return Model(spec, alphabet, *rates, lambda samples: Frames(*module.run(samples)))

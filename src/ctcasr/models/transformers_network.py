@@ -17,6 +17,7 @@ from ctcasr.models.conversions import Metadata
 from ctcasr.models.spec import ModelSpec
 from ctcasr.models.transformers_folder import load_network, load_part
 
+_PHONEME_TOKENIZER = "Wav2Vec2PhonemeCTCTokenizer"
 _WHOLE_FRAMES = 15 * 2**12
 """A number of samples that every frame length in use divides."""
 
@@ -54,11 +55,13 @@ def build(spec: ModelSpec) -> tuple[nn.Module, Metadata]:
         short, long = (module(torch.ones(rate + more)) for more in (0, _WHOLE_FRAMES))
     tokens = _tokens(tokenizer, short.shape[1])
     blank = _blank(spec, model.config, tokenizer, tokens)
-    _check_spelling(spec, Alphabet.from_tokens(tokens, blank), tokenizer, tokens)
+    phonemes = type(tokenizer).__name__ == _PHONEME_TOKENIZER
+    _check_spelling(spec, Alphabet.from_tokens(tokens, blank, phonemes=phonemes), tokenizer, tokens)
     frame_samples = round(_WHOLE_FRAMES / (len(long) - len(short)))
     return module, {
         "tokens": tokens,
         "blank": blank,
+        "phonemes": phonemes,
         "sample_rate": rate,
         "frame_samples": frame_samples,
         "notes": notes,
@@ -68,7 +71,7 @@ def build(spec: ModelSpec) -> tuple[nn.Module, Metadata]:
 def _tokenizer(spec: ModelSpec, folder: Path) -> Any:
     saved = read_json(folder / "tokenizer_config.json")
     # A phoneme tokenizer would look for eSpeak, which only encoding needs.
-    options = {"do_phonemize": False} if saved.get("tokenizer_class") == "Wav2Vec2PhonemeCTCTokenizer" else {}
+    options = {"do_phonemize": False} if saved.get("tokenizer_class") == _PHONEME_TOKENIZER else {}
     return load_part(spec.name, folder, "AutoTokenizer", options)
 
 
@@ -121,8 +124,6 @@ def _tokens(tokenizer: Any, count: int) -> list[str]:
     tokens = [
         "" if token in silent else token for token in tokenizer.convert_ids_to_tokens(list(range(count)))
     ]
-    if type(tokenizer).__name__ == "Wav2Vec2PhonemeCTCTokenizer":  # Each phoneme is written as a word.
-        return [f" {token}" if token and token != delimiter else "" for token in tokens]
     if type(tokenizer).__name__ == "Wav2Vec2CTCTokenizer" and tokenizer.do_lower_case:
         tokens = [token if re.fullmatch(r"\[[A-Z]+\]", token) else token.lower() for token in tokens]
     return [" " if token == delimiter else token for token in tokens]
