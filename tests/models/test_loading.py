@@ -26,7 +26,9 @@ pytestmark = pytest.mark.usefixtures("cache")
 
 def own_model(folder, seed=0):
     torch.manual_seed(seed)
-    config = ModelConfig(FrontEnd("mel", 80, 160), Shape(1, 16, 4, 2), ("", " ", "a", "b"))
+    config = ModelConfig(
+        FrontEnd("mel", 80, 160), Shape(1, 16, 4, 2), ("", " ", "a", "b"), {"lm": None, "greedy": True}
+    )
     write_model(folder, config, Blstm(config))
     return folder
 
@@ -166,7 +168,7 @@ def test_a_model_from_the_hub_stays_local_until_it_is_updated(tmp_path, hub, spe
     first = ctcasr.load_model("some/model").log_probs(speech)
     hub.revisions["second"] = own_model(tmp_path / "second", seed=1)
     assert np.array_equal(ctcasr.load_model("some/model").log_probs(speech), first) and hub.requests == 1
-    find_model("some/model").update()
+    ctcasr.download("some/model")
     updated = ctcasr.load_model("some/model")
     assert updated.spec.fingerprint() == "second" and not np.allclose(
         updated.log_probs(speech), first, atol=0.1

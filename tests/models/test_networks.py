@@ -6,7 +6,7 @@ import torch
 import transformers
 
 import ctcasr
-from ctcasr.models import int8, whisper
+from ctcasr.models import whisper
 from ctcasr.models.blstm import Bidirectional, Blstm, _mirror
 from ctcasr.models.config import ModelConfig, Shape
 from ctcasr.models.export import export
@@ -72,13 +72,6 @@ def test_whisper_input_equals_transformers_apart_from_the_level(speech):
     theirs = transformers.WhisperFeatureExtractor()(speech, sampling_rate=16000)["input_features"][0].T
     assert np.ptp((ours.numpy() - theirs[: len(ours)])[2:-2]) < 5e-3
     torch.testing.assert_close(encoder.log_mel(torch.from_numpy(speech) / 30), ours, atol=5e-3, rtol=0)
-
-
-def test_neighbouring_bytes_cannot_saturate_sixteen_bits():
-    weight = torch.randn(301, 50, generator=torch.Generator().manual_seed(0))
-    data, scale, _ = int8.to_bytes(weight)
-    assert 255 * (data[:-1:2].int() + data[1::2]).abs().max() < 2**15
-    assert ((data * scale - weight).abs() <= scale * 0.501).all()
 
 
 def test_int8_follows_torch_at_any_length(own_model, speech, monkeypatch, warnings):

@@ -8,7 +8,7 @@ import typer
 def download(
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MODEL]...", help="Names, hub ids or folders. Default: blstm and blstm-fast."),
+        typer.Argument(metavar="[MODEL]...", help="Names, hub ids or folders. Default: blstm, blstm-fast."),
     ] = None,
 ) -> None:
     """Get what a model needs, for offline use.
@@ -19,5 +19,7 @@ def download(
     """
     from ctcasr.api.download import download
 
-    for model in models or [None]:
+    if not models:
+        download()
+    for model in models or []:
         download(model)

@@ -54,9 +54,14 @@ def converted(name: str, stamp: str, convert: Callable[[Path], None]) -> Inferen
             return onnx_session(folder / GRAPH_FILE)
     except OSError:
         log.warning("Cannot write to %s, so the next run will prepare again. Set CTCASR_CACHE.", home.parent)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        convert(Path(scratch))
-        return onnx_session(Path(scratch, GRAPH_FILE))
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            convert(Path(scratch))
+            return onnx_session(Path(scratch, GRAPH_FILE))
+    except OSError as error:
+        raise CtcasrError(
+            f"Cannot prepare the model: {error.strerror or error}. Give CTCASR_CACHE a folder with room."
+        ) from None
 
 
 def _open(folder: Path) -> InferenceSession | None:

@@ -50,7 +50,7 @@ def load(spec: ModelSpec, device: str) -> Model:
         vocabulary = metadata_of(upper)
 
         def network(samples: np.ndarray) -> Frames:
-            return Frames(*upper.run(None, lower(samples)._asdict()))
+            return Frames(upper.run(None, lower(samples)._asdict())[0])
     else:
         from ctcasr.models.granite_torch import Whole
 
@@ -58,7 +58,7 @@ def load(spec: ModelSpec, device: str) -> Model:
         module = in_torch(Whole(spec), vocabulary, device)
 
         def network(samples: np.ndarray) -> Frames:
-            return Frames(*module.run(features(samples)))
+            return Frames(module.run(features(samples))[0])
 
     alphabet = Alphabet.from_tokens(vocabulary["tokens"], vocabulary["blank"])
     return Model(spec, alphabet, SAMPLE_RATE, FRAME_SAMPLES, network)

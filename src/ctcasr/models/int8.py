@@ -9,26 +9,22 @@ from typing import Any
 import torch
 from torch import nn
 
+from ctcasr.models.onnx_graph import to_bytes
+
 SMALLEST = 128
-"""Layers with fewer inputs or outputs stay in float32: they cost little, and include the label layer."""
+"""Layers with fewer inputs or outputs stay in float32. They cost little, and include the output layer."""
 
 
-def to_bytes(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Bytes, scales and zero points by column, for weights of shape (..., inputs, outputs).
-
-    On x86 without VNNI, two neighbouring products are summed in 16 bits. The scale keeps each such pair of
-    weights within 127, so the sum cannot saturate and every processor gives the same integers.
-    """
-    pairs = nn.functional.pad(weight, (0, 0, 0, weight.shape[-2] % 2)).unflatten(-2, (-1, 2)).sum(-2)
-    scale = torch.maximum(weight.abs().amax(-2), pairs.abs().amax(-2)).clamp(min=1e-12) / 127
-    data = (weight / scale.unsqueeze(-2)).round_().to(torch.int8).contiguous()
-    return data, scale, torch.zeros_like(scale, dtype=torch.int8)
+def _operands(weight: torch.Tensor) -> list[torch.Tensor]:
+    """The bytes, scales and zero points of a weight of inputs by outputs."""
+    data, scale = map(torch.tensor, to_bytes(weight.detach().numpy()))
+    return [data.contiguous(), scale, torch.zeros_like(scale, dtype=torch.int8)]
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, *rest: Any) -> torch.Tensor:
-        return x.new_ones(*x.shape[:-1], weight.shape[1])  # a trace needs the shape alone
+        return x.new_ones(*x.shape[:-1], weight.shape[1])  # A trace needs only the shape.
 
     @staticmethod
     def symbolic(graph: Any, x: Any, weight: Any, *rest: Any) -> Any:
@@ -66,7 +62,7 @@ class Int8Linear(nn.Module):
         level = level.clamp(min=float(level.median()) + 1e-6)
         stretch = (level / weight.square().mean((0, 1)).sqrt().clamp(min=1e-5)).sqrt()
         self.register_buffer("shrink", 1 / stretch)
-        self.operands = _constants(*to_bytes((weight * stretch).flatten(1).T))
+        self.operands = _constants(*_operands((weight * stretch).flatten(1).T))
         self.bias = bias
 
     def windows(self, x: torch.Tensor) -> torch.Tensor:
@@ -103,11 +99,11 @@ class Int8Lstm(nn.Module):
     def __init__(self, lstm: nn.LSTM) -> None:
         super().__init__()
 
-        def gates(name: str) -> torch.Tensor:  # ONNX puts the output gate second
+        def gates(name: str) -> torch.Tensor:  # ONNX puts the output gate second.
             return lstm.get_parameter(f"{name}_l0").unflatten(0, (4, -1))[[0, 3, 1, 2]].flatten(0, 1)
 
-        weight, *weight_scale = to_bytes(gates("weight_ih").T[None])
-        recurrent, *recurrent_scale = to_bytes(gates("weight_hh").T[None])
+        weight, *weight_scale = (each[None] for each in _operands(gates("weight_ih").T))
+        recurrent, *recurrent_scale = (each[None] for each in _operands(gates("weight_hh").T))
         bias = torch.cat([gates("bias_ih"), gates("bias_hh")])[None]
         self.operands = _constants(weight, recurrent, bias, *weight_scale, *recurrent_scale)
 
@@ -117,11 +113,8 @@ class Int8Lstm(nn.Module):
 
 def _is_large_product(layer: nn.Module) -> bool:
     if type(layer) is nn.Conv1d:
-        if (layer.groups, layer.dilation, layer.padding_mode) != (
-            1,
-            (1,),
-            "zeros",
-        ) or layer.padding == "same":
+        is_plain = layer.groups == 1 and layer.dilation == (1,) and layer.padding_mode == "zeros"
+        if not is_plain or layer.padding == "same":
             return False
     elif type(layer) is not nn.Linear:
         return False

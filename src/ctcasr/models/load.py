@@ -9,7 +9,7 @@ from ctcasr.models import hub
 from ctcasr.models.config import MODEL_TYPE, read_fields
 from ctcasr.models.device import choose_device
 from ctcasr.models.model import Model
-from ctcasr.models.spec import DEFAULT_MODEL, NAMED_MODELS, ModelSpec, find_model
+from ctcasr.models.spec import DEFAULT_MODEL, ModelSpec, find_model
 
 FAMILIES = {
     MODEL_TYPE: "blstm_model",
@@ -39,16 +39,3 @@ def load_model(name: str | Path | ModelSpec = DEFAULT_MODEL, device: str | None 
     if not spec.languages and model.alphabet.is_written:
         return replace(model, spec=replace(model.spec, written=True))
     return model
-
-
-# These go once their callers have moved to `ModelSpec`.
-ALIASES = {name: str(NAMED_MODELS[name].source) for name in ("wav2vec2", "parakeet")}
-HUB_DECODING = {source: dict(NAMED_MODELS[name].search) for name, source in ALIASES.items()}
-
-
-def locate(name: str | Path) -> Path | str:
-    return find_model(name).source
-
-
-def model_folder(place: Path | str) -> Path:
-    return find_model(place).folder()

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,11 +77,3 @@ class Model:
 
     def _frame_count(self, samples: np.ndarray) -> int:
         return -(-len(samples) // self.frame_samples)
-
-    @property
-    def decoding(self) -> dict[str, Any]:
-        return dict(self.spec.search)
-
-    @property
-    def place(self) -> Path | str:
-        return self.spec.source

@@ -145,7 +145,7 @@ class Graph:
         centred = x.example - x.example.mean(1, keepdims=True)
         scaled = centred / np.sqrt(centred.var(1, keepdims=True) + 1e-5) * gain
         mean = scaled.mean(0)
-        stretch = smoothing(scaled.std(0), np.concatenate([weight for weight, _ in layers]))
+        stretch = _smoothing(scaled.std(0), np.concatenate([weight for weight, _ in layers]))
         normed = self.layer_norm(x, (gain / stretch, -mean / stretch))
         rounded, step, zero = self.ops("DynamicQuantizeLinear", 3, normed)
         outputs = []
@@ -182,7 +182,7 @@ def to_bytes(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.rint(weight / scale).astype(np.int8), scale
 
 
-def smoothing(level: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _smoothing(level: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """What to divide each input by, and multiply its weights by, given each input's `level` on speech.
 
     A few large inputs would otherwise set the scale and drown the rest (SmoothQuant, Xiao et al. 2023).

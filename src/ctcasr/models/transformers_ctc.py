@@ -21,11 +21,11 @@ def load(spec: ModelSpec, device: str) -> Model:
         return transformers_network.build(spec)
 
     # A checkpoint with an adapter for each language has a conversion for each.
-    name = f"{spec.source} {None if spec.languages else spec.language}"
+    name = f"{spec.source} {spec.language}" if spec.language and not spec.languages else str(spec.source)
     module = load_module(name, spec.fingerprint(), build, device, title=spec.name)
     metadata = module.metadata
     for note in metadata["notes"]:
         log.info(f"%s {note}", spec.name)
-    alphabet = Alphabet.from_tokens(metadata["tokens"], metadata["blank"], phonemes=metadata.get("phonemes", False))
+    alphabet = Alphabet.from_tokens(metadata["tokens"], metadata["blank"], phonemes=metadata["phonemes"])
     rates = metadata["sample_rate"], metadata["frame_samples"]
-    return Model(spec, alphabet, *rates, lambda samples: Frames(*module.run(samples)))
+    return Model(spec, alphabet, *rates, lambda samples: Frames(module.run(samples)[0]))
