@@ -22,6 +22,8 @@ _LOUD = 0.01
 """A spectrum counts as speech if it has this share of the power of the channel's loud spectra."""
 _ABOVE_LEAK = 4.0
 """A channel's own speaker is talking when its power is this many times what the leak explains."""
+_LEAST_REMAINDER = 0.01
+"""Subtraction is assumed to leave at least this share of a leak's power."""
 _ECHO, _HANGOVER = 4, 10
 """A leak is allowed to linger for the first number of hops. The second number is kept around speech."""
 _TINY = 1e-12
@@ -50,7 +52,9 @@ class Crosstalk:
                 own[receiver, source] += weights @ np.abs(spectra[:, source]) ** 2
         unmixing = (np.eye(channels)[:, :, None] - cross / own).astype(np.complex64)
         unmixed = (np.einsum("scf,tcf->tsf", unmixing, each) for each in _spectra(read(), channels, name))
-        return cls(unmixing, _speaking(np.concatenate(list(map(_power, unmixed))), name))
+        subtracted = (np.abs(cross) ** 2 / own).sum(axis=2) / own.sum(axis=2)
+        powers = np.concatenate(list(map(_power, unmixed)))
+        return cls(unmixing, _speaking(powers, _LEAST_REMAINDER * subtracted, name))
 
     def isolate(self, blocks: Iterable[np.ndarray], channel: int, name: str) -> Iterator[np.ndarray]:
         """One speaker's samples, from the same recording as was measured."""
@@ -92,7 +96,7 @@ def _power(spectra: np.ndarray) -> np.ndarray:
     return (spectra.real**2 + spectra.imag**2).sum(axis=2, dtype=float) + _TINY
 
 
-def _speaking(powers: np.ndarray, name: str) -> np.ndarray:
+def _speaking(powers: np.ndarray, least_leaks: np.ndarray, name: str) -> np.ndarray:
     """Where each channel holds more than is left of the leaks, with the softer sounds close to that."""
     loud = powers > _LOUD * np.percentile(powers, 99, axis=0) + 2 * _TINY
     leaked, typical = np.zeros_like(powers), np.zeros(powers.shape[1])
@@ -102,7 +106,7 @@ def _speaking(powers: np.ndarray, name: str) -> np.ndarray:
             raise CtcasrError(f"The channels of {name} hold the same sound. Leave out `speakers`.")
         if (alone := loud[:, source] & (ratios < 1 / _DOMINANT)).any():
             # The lower quartile is little affected by the moments when both speakers talk.
-            leak = np.percentile(ratios[alone], 25)
+            leak = max(np.percentile(ratios[alone], 25), least_leaks[receiver, source])
             leaked[:, receiver] += leak * np.convolve(powers[:, source], np.ones(_ECHO))[: len(powers)]
             typical[receiver] += leak * np.median(powers[alone, source])
     talking = powers > _ABOVE_LEAK * np.maximum(leaked, typical)
