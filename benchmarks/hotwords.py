@@ -55,7 +55,7 @@ def main() -> None:
         total, hot = result.counts, result.keywords
         print(
             f"{name}: {hot.errors} errors in {hot.words} hotwords, {total.errors - hot.errors} in "
-            f"{total.length - hot.words} other words; the search adds {seconds[name] / seconds['network']:.1%}"
+            f"{total.length - hot.words} others; the search adds {seconds[name] / seconds['network']:.1%}"
         )
 
 

@@ -13,7 +13,7 @@ from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.types import Frames
 from ctcasr.heads import search
 from ctcasr.heads.character_lm import CharacterLm
-from ctcasr.heads.scorers import Attending, Beam, CtcPrefix, Letters, Words
+from ctcasr.heads.scorers import AttentionScorer, Beam, CtcPrefixScorer, LstmScorer, NgramScorer
 from ctcasr.heads.search import HeadSearch, best_labels
 from ctcasr.lm.load import load_lm
 from ctcasr.models.attention import Attention
@@ -66,7 +66,7 @@ def test_ctc_prefix_scores_equal_enumeration(seed):
     log_probs = frames(seed, 1 + seed)
     texts = ctc_texts(log_probs)
     for labels in itertools.product((1, 2), repeat=3):
-        *steps, end = np.cumsum(walk(CtcPrefix(log_probs), labels))
+        *steps, end = np.cumsum(walk(CtcPrefixScorer(log_probs), labels))
         for length, score in enumerate(steps, 1):
             expected = sum(p for text, p in texts.items() if text[:length] == labels[:length])
             assert math.exp(score) == pytest.approx(expected, rel=1e-9)
@@ -81,7 +81,7 @@ def test_ctc_prefix_scores_stay_in_range_on_a_long_clip():
     expected = -torch.nn.functional.ctc_loss(
         log_probs, torch.from_numpy(text), [1500], [375], reduction="sum"
     )
-    assert sum(walk(CtcPrefix(log_probs.numpy()), text)) == pytest.approx(float(expected), rel=1e-6)
+    assert sum(walk(CtcPrefixScorer(log_probs.numpy()), text)) == pytest.approx(float(expected), rel=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -141,7 +141,11 @@ def test_a_wide_joint_search_finds_the_best_text(seed, character_lm):
         return 0.7 * math.log(probability) + float(0.3 * attention + 0.2 * lm)
 
     expected = {text: total(text, p) for text, p in ctc_texts(log_probs).items()}
-    scorers = CtcPrefix(log_probs), Attending(head, encoded.numpy()), Letters(character_lm, ALPHABET)
+    scorers = (
+        CtcPrefixScorer(log_probs),
+        AttentionScorer(head, encoded.numpy()),
+        LstmScorer(character_lm, ALPHABET),
+    )
     labels, score = best_labels(Beam(list(zip((0.7, 0.3, 0.2), scorers, strict=True))), 500, 100, 4)
     assert tuple(labels) == max(expected, key=expected.get)
     assert score == pytest.approx(max(expected.values()), abs=1e-4)
@@ -179,7 +183,7 @@ def test_transducer_searches_equal_enumeration_and_plain_greedy(seed, monkeypatc
 def test_word_scores_add_up_to_the_ngram_models(tmp_path):
     ctcasr.build_lm([["ab ba", "ab a ba b", "ba ab ab"]], tmp_path / "lm.arpa")
     lm = load_lm(tmp_path / "lm.arpa")
-    words = Words(WordScorer(ALPHABET, DecodeOptions(lm_weight=0.5, word_bonus=2.0), lm, None))
+    words = NgramScorer(WordScorer(ALPHABET, DecodeOptions(lm_weight=0.5, word_bonus=2.0), lm, None))
     expected = 0.5 * math.log(10) * lm.score("ba a ab") + 3 * 2.0
     assert sum(walk(words, ALPHABET.encode("ba a ab"))) == pytest.approx(expected, abs=1e-4)
 
@@ -187,14 +191,14 @@ def test_word_scores_add_up_to_the_ngram_models(tmp_path):
 def test_a_character_lm_scores_words_as_the_search_scores_letters(character_lm):
     texts = ["ab ba", "", "b" * 300 + " a"]
     upper = Alphabet(("", "B", " ", "A", ""), 0)
-    expected = [sum(walk(Letters(character_lm, upper), upper.encode(text))) for text in texts]
+    expected = [sum(walk(LstmScorer(character_lm, upper), upper.encode(text))) for text in texts]
     assert math.log(10) * character_lm.score_batch(texts) == pytest.approx(expected, abs=1e-3)
     assert "é" not in character_lm and "CAB" in character_lm
     assert character_lm.word_scores("ab é ba")[[0, 2, 3]] == pytest.approx(character_lm.word_scores("ab ba"))
     with pytest.raises(ctcasr.CtcasrError, match="labels are characters"):
-        Letters(character_lm, Alphabet(("", " a", "b"), 0))
+        LstmScorer(character_lm, Alphabet(("", " a", "b"), 0))
     with pytest.raises(ctcasr.CtcasrError, match="language"):
-        Letters(character_lm, Alphabet(("", " ", *"你好"), 0))
+        LstmScorer(character_lm, Alphabet(("", " ", *"你好"), 0))
 
 
 def test_a_character_lm_serves_a_model_whose_blank_is_last(character_lm):

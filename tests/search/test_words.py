@@ -53,6 +53,7 @@ def test_lexicon_files(tmp_path, text):
         ("channel 1\nvolume 2\ngate 3\nstop\n", "channel 1 volume 2 gate 3 stop"),
         ("channel 1,5\nchannel 2,3\n", "channel 1 channel 2"),
         ("the\t9\n1990\t4\nsum\t3\ntotal\t2\n", "the 1990 sum total"),
+        ('"quote  K W OW1 T\nend  EH1 N D\n', "quote end"),
         ("yes\nno\ntotal\n", "yes no total"),
         ("1,000\n2,000\n", "1,000 2,000"),
     ],

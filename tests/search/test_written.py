@@ -81,6 +81,13 @@ def test_hotwords_keep_the_punctuation_around_them(frames):
     assert Decoder(LABELS, hotwords=hotwords).decode(frames(LABELS, spoken, noise=1e-12)).text == written
 
 
+def test_a_short_hotword_earns_only_its_share_of_the_weight(frames):
+    decoder = Decoder(LABELS, hotwords=["Al", "Alexandrina"], hotword_weight=12)
+    for name, bonus in [("Al", 3), ("Alexandrina", 12)]:
+        best = decoder.decode(frames(LABELS, name, noise=1e-12))
+        assert (best.text, best.score - best.acoustic) == (name, pytest.approx(bonus))
+
+
 @both
 def test_punctuation_does_not_move_a_words_times(frames, greedy):
     matrix = frames(LABELS, ['"', "H", "i", "<pad>", {".": 0.6, "<pad>": 0.4}, " ", "-"])

@@ -1,6 +1,10 @@
-"""How the search and n-gram kernels are compiled, and the small routines they share.
+"""How kernels are compiled with numba, and the small routines that they share.
 
-Kernels avoid `while True`: numba 0.68 on Python 3.11 compiles some such loops to give wrong results.
+This file holds the only two uses of numba's private parts. Both were measured on the beam search:
+
+- `_nrt=False` turns off the reference counting of arrays. With it on, the search takes 3.7 times as long.
+- `_Cache` replaces `cache=True`, which loads numba's compiler even when the code is cached. That adds a fifth
+  or more to a warm start. It also runs stale code after a helper in another file changes.
 """
 
 import hashlib
@@ -14,13 +18,12 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.extending import is_jitted
 
 from ctcasr.core.errors import log
 
 
 class _Cache(FunctionCache):
-    """Numba's disk cache, made to notice changed helpers, to survive damage, and to load sooner."""
+    """Numba's disk cache, keyed also by the code that a kernel calls. A damaged entry is compiled again."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -30,7 +33,7 @@ class _Cache(FunctionCache):
         return super()._index_key(signature, codegen), self._sources
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        # The base class first spends 0.4 s on importing the compiler, which finished code does not need.
+        # The base class would first load the compiler, which cached code does not need.
         try:
             compiled = self._load_overload(signature, context)
         except Exception:
@@ -48,10 +51,17 @@ class _Cache(FunctionCache):
 
 @cache
 def _fingerprint(name: str) -> bytes:
-    """A hash of a module's source, and of those whose compiled functions it imports."""
+    """A hash of a module's source, and of the constants and compiled functions that it imports."""
     module = sys.modules[name]
-    imported = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {name}
-    parts = [Path(module.__file__ or "").read_bytes(), *map(_fingerprint, sorted(imported))]
+    values = vars(module).values()
+    constants = [value for value in values if isinstance(value, int | float | np.number)]
+    compiled = (value for value in values if type(value).__module__.startswith("numba."))
+    homes = {home for value in compiled if not (home := value.__module__).startswith("numba")} - {name}
+    parts = [
+        Path(module.__file__ or "").read_bytes(),
+        repr(constants).encode(),
+        *map(_fingerprint, sorted(homes)),
+    ]
     return hashlib.sha256(b"".join(parts)).digest()
 
 
@@ -61,20 +71,16 @@ def _announce() -> None:
         log.info("Compiling for this processor. It takes some seconds, the first time only.")
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile a function that allocates nothing, cached on disk and free of the GIL.
-
-    Without numba's runtime (`_nrt`), passing arrays between kernels costs no reference counting.
-    """
-    options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    with suppress(RuntimeError):  # numba found no folder that it may write to
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that allocates no arrays. It is cached on disk, and releases the GIL."""
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it may write to.
         compiled._cache = _Cache(function)
     return compiled
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a helper that only kernels call. Its code is copied into theirs."""
+    """Compile a helper that only kernels call. It is inlined into them."""
     return numba.njit(
         error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
     )(function)

@@ -40,7 +40,7 @@ class Scorer(Protocol):
         """New rows, each with one more label."""
 
 
-class CtcPrefix:
+class CtcPrefixScorer:
     """The probability of all texts that start with a prefix. One matrix product gives it for every label.
 
     A row holds forward probabilities divided by its own prefix's, which keeps them in range without logs.
@@ -73,8 +73,8 @@ class CtcPrefix:
         return longer
 
 
-class Attending:
-    """A row holds the next label's log-probabilities, and then the decoder's state."""
+class AttentionScorer:
+    """An attention decoder. A row holds the next label's log-probabilities, and then its state."""
 
     def __init__(self, head: Attention, encoded: np.ndarray) -> None:
         self._head, self._memory = head, head.remember(torch.tensor(encoded)[:, None], [len(encoded)])
@@ -94,8 +94,8 @@ class Attending:
         return torch.cat([self._head.log_probs(state.hidden, state.context), *state], 1).numpy()
 
 
-class Letters:
-    """A character LSTM, asked about an acoustic model's labels. A row holds its answer and its memory."""
+class LstmScorer:
+    """A character LSTM. A row holds its log-probability for each of the model's labels, then its state."""
 
     def __init__(self, lm: CharacterLm, alphabet: Alphabet) -> None:
         if max(map(len, alphabet.labels)) > 1:
@@ -124,7 +124,7 @@ class Letters:
         return np.concatenate([scores, memory.numpy()], 1)
 
 
-class Words:
+class NgramScorer:
     """The n-gram model, lexicon, hotwords and word bonus, as the CTC search weighs them."""
 
     def __init__(self, scorer: WordScorer) -> None:

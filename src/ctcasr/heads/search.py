@@ -13,7 +13,16 @@ from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import Frames
 from ctcasr.heads.character_lm import CharacterLm
-from ctcasr.heads.scorers import END, Attending, Beam, CtcPrefix, Letters, Scorer, Words, best_cells
+from ctcasr.heads.scorers import (
+    END,
+    AttentionScorer,
+    Beam,
+    CtcPrefixScorer,
+    LstmScorer,
+    NgramScorer,
+    Scorer,
+    best_cells,
+)
 from ctcasr.lm.model import LanguageModel, NgramModel
 from ctcasr.models.attention import Attention
 from ctcasr.models.transducer import CONTEXT, Transducer, joint
@@ -63,7 +72,7 @@ class HeadSearch(Search):
         self._head, self._emit = head, emit
         self._ctc_weight = 1.0 if head is None else CTC_WEIGHT if ctc_weight is None else ctc_weight
         self._words = WordScorer(alphabet, options, lm if isinstance(lm, NgramModel) else None, lexicon)
-        self._letters = Letters(lm, alphabet) if isinstance(lm, CharacterLm) else None
+        self._letters = LstmScorer(lm, alphabet) if isinstance(lm, CharacterLm) else None
 
     def with_hotwords(self, hotwords: Hotwords) -> Self:
         """The same search with other hotwords. It shares this one's tables."""
@@ -82,7 +91,7 @@ class HeadSearch(Search):
         return self._words.hotwords.respelling(stream)
 
     def _text_scorers(self) -> list[tuple[float, Scorer]]:
-        scorers: list[tuple[float, Scorer]] = [(1.0, Words(self._words))]
+        scorers: list[tuple[float, Scorer]] = [(1.0, NgramScorer(self._words))]
         if self._letters:
             scorers.append((self.options.lm_weight, self._letters))
         return scorers
@@ -90,9 +99,11 @@ class HeadSearch(Search):
     def _joint_beam(self, frames: Frames) -> Beam:
         scorers = self._text_scorers()
         if self._ctc_weight:
-            scorers.append((self._ctc_weight, CtcPrefix(frames.log_probs)))
+            scorers.append((self._ctc_weight, CtcPrefixScorer(frames.log_probs)))
         if isinstance(self._head, Attention):
-            scorers.append((1 - self._ctc_weight, Attending(self._head, _encoded(frames)[:: self._emit])))
+            scorers.append(
+                (1 - self._ctc_weight, AttentionScorer(self._head, _encoded(frames)[:: self._emit]))
+            )
         return Beam(scorers)
 
 
@@ -148,21 +159,21 @@ class JointStream:
         return self._greedy.partial()
 
     def take(self) -> list[Span]:
-        heard = self._greedy.take()
-        return list(self._search(heard, heard[-1].end - self._first).words) if heard else []
+        greedy = self._greedy.take()
+        return list(self._search(greedy, greedy[-1].end - self._first).words) if greedy else []
 
     def finish(self) -> Hypothesis:
         return self._search(list(self.partial().words), sum(map(len, self._blocks)))
 
-    def _search(self, heard: list[Span], count: int) -> Hypothesis:
+    def _search(self, greedy: list[Span], count: int) -> Hypothesis:
         """Search the first `count` frames and drop them. The greedy words limit the text's length."""
-        if not heard:
+        if not greedy:
             return self.partial()
         encoded = [block.encoded for block in self._blocks if block.encoded is not None]
         log_probs = np.concatenate([block.log_probs for block in self._blocks])
         held, first = Frames(log_probs, np.concatenate(encoded) if encoded else None), self._first
         frames, self._blocks, self._first = held[:count], [held[count:]], first + count
-        longest = min(count, 10 + sum(len(span.word) + 1 for span in heard) * 3 // 2)
+        longest = min(count, 10 + sum(len(span.word) + 1 for span in greedy) * 3 // 2)
         options = self._options
         labels, score = best_labels(self._start(frames), options.beam, options.beam_margin, longest)
         words = self._alphabet.decode(labels).split()
@@ -194,9 +205,9 @@ class TransducerStream:
         self._frame = 0
 
     def feed(self, frames: Frames | np.ndarray) -> None:
-        own = range(-self._frame % self._emit, len(frames), self._emit)
-        heard = self._head.hear(torch.from_numpy(_encoded(frames)[list(own)]))
-        for frame, values in zip(own, heard, strict=True):
+        steps = range(-self._frame % self._emit, len(frames), self._emit)
+        projected = self._head.hear(torch.from_numpy(_encoded(frames)[list(steps)]))
+        for frame, values in zip(steps, projected, strict=True):
             self._step(values, self._frame + frame)
         self._frame += len(frames)
 
@@ -219,14 +230,15 @@ class TransducerStream:
         ended = [path._replace(score=path.score + end) for path, end in zip(self._paths, ends, strict=True)]
         return self._hypothesis(max(ended))
 
-    def _step(self, heard: torch.Tensor, frame: int) -> None:
+    def _step(self, encoded: torch.Tensor, frame: int) -> None:
         """Let each path write any number of labels, and then the blank."""
         head, width, margin = self._head, self._options.beam, self._options.beam_margin
         paths, beams, count = self._paths, [self._beam], 0
-        moved: dict[tuple[int, ...], tuple[float, _Path, int]] = {}  # the sum, the best path, and its row
+        # For each text that has written the blank: its summed score, its best path, and that path's row.
+        moved: dict[tuple[int, ...], tuple[float, _Path, int]] = {}
         for written in range(MOST_LABELS + 1):
             predicted = head.predict(torch.from_numpy(np.array([path.labels[-CONTEXT:] for path in paths])))
-            log_probs = joint(heard, predicted, head.output.weight, head.output.bias).numpy()
+            log_probs = joint(encoded, predicted, head.output.weight, head.output.bias).numpy()
             totals = np.array([path.score for path in paths])[:, None] + log_probs
             for row, (path, score) in enumerate(zip(paths, totals[:, END].tolist(), strict=True), count):
                 total, best, best_row = moved.get(path.labels, (-math.inf, path, row))

@@ -78,7 +78,7 @@ NAMED_MODELS = {
             "granite_speech5_ctc",
             ("en", "de", "es", "fr", "it", "ja", "pt"),
             written=True,
-            search={"lm": None, "greedy": True, "lm_weight": 0.3, "hotword_weight": 10.0},
+            search={"lm": None, "greedy": True, "lm_weight": 0.3, "hotword_weight": 13.0},
             sha256="5b569c3744c42a9172ac976881539926b66176d03fbaaa3c51b5d2960067f6fc",
         ),
         ModelSpec(

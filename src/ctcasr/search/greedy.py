@@ -8,11 +8,13 @@ from ctcasr.search.results import EMITTED, Hypothesis, Span, probabilities, sett
 
 
 class GreedyStream:
+    """Holds the best label of each frame, and its probability, until its word is taken."""
+
     def __init__(self, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
         self._spells = np.fromiter(map(bool, alphabet.labels), bool)
         self._labels, self._peaks = [np.zeros(0, int)], [np.zeros(0, np.float32)]
-        self._first = 0  # of the frames held
+        self._first = 0  # The number of the first frame that is held.
         self._score = 0.0
 
     def feed(self, frames: Frames | np.ndarray) -> None:

@@ -46,13 +46,13 @@ def read_hotwords(path: Path | str, encoding: str = "utf-8") -> list[str]:
         spoken = [n for n, cell in enumerate(rows[at]) if re.match("(?i)spoken|pronun|sounds", cell)]
         entries = [
             " = ".join(filter(None, [word[0], " | ".join(row[n] for n in spoken if n < len(row) and row[n])]))
-            for word, row in zip(word_column(rows) or [], rows[at + 1 :], strict=True)
+            for word, row in zip(word_column(rows), rows[at + 1 :], strict=True)
             if any(word)
         ]
     else:
         if len(rows) > 1 and len(rows[0]) == 1 and WORD_HEADING.fullmatch(rows[0][0]):
             log.info("%s: the first line, %r, is read as a heading.", path, rows.pop(0)[0])
-        rows = word_column(rows) or rows
+        rows = word_column(rows)
         entries = [entry for row in rows for entry in _row_entries(row)]
         pairs = sum(len(row) == 2 and "=" not in row[0] for row in rows)
         if len(rows) > 1 and 2 * pairs >= len(rows):
@@ -67,15 +67,25 @@ def read_hotwords(path: Path | str, encoding: str = "utf-8") -> list[str]:
 
 def _row_entries(row: list[str]) -> list[str]:
     """A line's hotwords. Commas part hotwords, or after `=` they part spoken forms."""
+    if len(row) == 1 and "=" not in row[0] and row[0].count(",") == 1:  # A name such as `Acme, Inc.`
+        return row
     parts = [part.strip() for cell in row for part in re.split(r";|(?<!\d),|,(?!\d)", cell) if part.strip()]
     return [" | ".join(parts)] if "=" in row[0] and "=" not in "".join(parts[1:]) else parts
 
 
-def hotword_tables(phrases: Sequence[str], weight: float) -> HotwordTables:
-    """An Aho-Corasick automaton whose matches are whole words. `phrases` are folded, with single spaces."""
+def hotword_tables(phrases: Sequence[str], weight: float, full_length: int) -> HotwordTables:
+    """An Aho-Corasick automaton whose matches are whole words. `phrases` are folded, with single spaces.
+
+    Each word earns `weight`, but a phrase gets only its share of that if its words average fewer than
+    `full_length` bytes. Short words are easily heard where they were not said. Bytes make an ideograph, which
+    is a syllable or more, count as three letters.
+    """
     strings = sorted({phrase + " " for phrase in phrases})
     trie = build_trie(strings)
-    bonuses = [weight * string.count(" ") for string in strings]
+    bonuses = [
+        weight * min(string.count(" "), len(string.replace(" ", "").encode()) / full_length)
+        for string in strings
+    ]
     rates = [bonus / len(string) for bonus, string in zip(bonuses, strings, strict=True)]
     nodes = trie.tolist()
     links = [(OUTSIDE, 0.0, 0.0)]

@@ -18,7 +18,7 @@ from ctcasr.text.totals import is_total_row
 type Row = list[str]
 
 WORD_HEADING = re.compile(r"(?i)(hot ?|key)?words?|(term|token|phrase|name|lemma)s?|entry|written( form)?")
-_COMMENT = re.compile(r"\s*(#|;;;|sep=)")
+_COMMENT = re.compile(r"\s*(#|;;;|sep=|```)")
 _NUMBER = re.compile(r"[-+(]?\.?\d[-+\d.,'’\s%)]*([eE][-+]?\d+)?")
 _SEPARATOR = re.compile(r'[\s;"|]|(?<!\d),|,(?!\d{3})')
 _NO_WORD = re.compile(r"<.*>|\[.*\]|!SIL")
@@ -34,7 +34,7 @@ def read_lexicon(path: Path, encoding: str = "utf-8") -> list[str]:
     rows = read_rows(path, encoding)
     if all(len(row) == 1 for row in rows):
         rows = _split_off_counts([row[0] for row in rows], path) or rows
-    rows = _without_pronunciations(word_column(rows) or rows)
+    rows = _without_pronunciations(word_column(rows))
     words = [word for row in rows for cell in row for word in _SEPARATOR.split(cell)]
     if not (words := [_VARIANT.sub("", word) for word in words if word and not _NO_WORD.fullmatch(word)]):
         raise CtcasrError(f"The lexicon {path} has no words. Give one word a line.")
@@ -50,10 +50,12 @@ def read_rows(path: Path, encoding: str) -> list[Row]:
     shares = {sign: sum(bool(re.search(pattern, line)) for line in lines) for sign, pattern in signs.items()}
     delimiter = next((sign for sign, count in shares.items() if count and 2 * count >= len(lines)), "\t")
     try:
-        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
-    except csv.Error as error:
-        raise CtcasrError(f"{path} is not a list of words ({error}). Give one word a line.") from None
-    rows = [[cell.strip() for cell in row] for row in rows]
+        rows = list(
+            csv.reader(map(str.rstrip, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+        )
+    except csv.Error:  # The quotation marks are text, as in CMU's entry "CLOSE-QUOTE.
+        rows = [line.split(delimiter) for line in lines]
+    rows = [[" ".join(cell.split()) for cell in row] for row in rows]
     for row in rows:
         while row and not row[-1]:
             row.pop()
@@ -63,8 +65,8 @@ def read_rows(path: Path, encoding: str) -> list[Row]:
     return rows
 
 
-def word_column(rows: list[Row]) -> list[Row] | None:
-    """Only the words, if the rows are a table with numbers or with a heading such as `word`."""
+def word_column(rows: list[Row]) -> list[Row]:
+    """Only the words, if the rows are a table with numbers or with a heading such as `word`. Else all."""
     counted = [row for row in rows if len({bool(_NUMBER.fullmatch(cell)) for cell in row if cell}) == 2]
     heading = heading_row(rows)
     if heading is not None:
@@ -77,21 +79,22 @@ def word_column(rows: list[Row]) -> list[Row] | None:
         if above and (len(above[-1]) > 1 or " " in above[-1][0]) and not _NUMBER.fullmatch(above[-1][-1]):
             rows = rows[len(above) :]  # They are a title and headings, and not words that lack a count.
     else:
-        return None
+        return rows
     return [row[column : column + 1] if len(row) > 1 else row for row in rows]
 
 
 def heading_row(rows: list[Row]) -> int | None:
     """The row that names a table's columns, if one is called `word` or the like. Titles may precede it."""
     at = next((at for at, row in enumerate(rows[:4]) if len(row) > 1), None)
-    if at is None or not rows[at + 1 :] or any(map(_NUMBER.fullmatch, rows[at])):
+    if at is None or any(map(_NUMBER.fullmatch, rows[at])):
         return None
     names = [cell for cell in rows[at] if WORD_HEADING.fullmatch(cell)]
     others = r"(?i)(count|freq|spoken|pronun|sounds|note|comment|weight|boost|rank|categ|phon|type).*|id|n"
-    is_sure = any(re.fullmatch(others, cell) for cell in rows[at]) or any(
-        name.lower() in ("word", "words", "hotword", "term") for name in names
+    below = rows[at + 1 :]
+    is_sure = any(re.fullmatch(others, cell) for cell in rows[at]) or (
+        below and any(name.lower() in ("word", "words", "hotword", "term") for name in names)
     )
-    return at if names and is_sure and max(map(len, rows[at + 1 :])) <= len(rows[at]) else None
+    return at if names and is_sure and all(len(row) <= len(rows[at]) for row in below) else None
 
 
 def _is_total(row: Row, above: list[Row]) -> bool:

@@ -46,7 +46,7 @@ class Hypothesis:
     acoustic: float
     """The probability of the text, summed over the alignments that the search kept.
 
-    This and `lm` are NaN after a search of `heads/`, which keeps only the total.
+    This and `lm` are NaN after a `HeadSearch`, which keeps only the total.
     """
     lm: float
     """Unweighted, with the sentence end. A word that the LM lacks is priced by its spelling."""

@@ -42,7 +42,7 @@ def pattern_search(start: dict[str, float], errors: Callable[[dict[str, float]],
     """Step along each weight for as long as that lowers the errors, and then again with half the steps."""
     steps, lowest, highest = np.array([WEIGHTS[name] for name in start]).T
     moves = list(np.diag(steps))
-    moves += [moves[0] + other for other in moves[1:3]]  # a heavier LM needs a larger bonus or refund
+    moves += [moves[0] + other for other in moves[1:3]]  # A heavier LM needs a larger bonus or prior.
     errors_at = cache(lambda point: errors(dict(zip(start, point, strict=True))))
     best = tuple(start.values())
     for scale in (1.0, 0.5):

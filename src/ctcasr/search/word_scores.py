@@ -22,6 +22,8 @@ from ctcasr.search.vocabulary import LN10, LabelTables, Vocabulary, WordTables
 
 _HOT_WORD, _HOT_TOTAL = 1e-4, 0.02
 """The probability that a hotword is raised to, and the most that a long list of them shares."""
+_FULL_LENGTH = 8
+"""In written text, a hotword with fewer letters than this earns less than the whole weight."""
 _WORD_END = 0
 """The letter models' column for the end of a word."""
 
@@ -135,7 +137,7 @@ class WordScorer:
             labels = earlier.graph.labels
         else:
             labels = self.vocabulary.label_tables(characters)
-        hotwords = hotword_tables(phrases, options.hotword_weight)
+        hotwords = hotword_tables(phrases, options.hotword_weight, _FULL_LENGTH if alphabet.is_written else 1)
         self.graph = Graph(weights, lm.trie, self.vocabulary.tables, hotwords, labels)
 
     def with_options(self, options: DecodeOptions) -> Self:
