@@ -9,10 +9,10 @@ import ctcasr
 from ctcasr.models import whisper
 from ctcasr.models.blstm import Bidirectional, Blstm, _mirror
 from ctcasr.models.config import ModelConfig, Shape
-from ctcasr.models.export import export
 from ctcasr.models.front_ends import build_front_end
 from ctcasr.models.spectral import Pitch
 from ctcasr.models.store import write_model
+from ctcasr.models.tracing import export
 from ctcasr.training.settings import PRESETS, Settings
 
 

@@ -9,7 +9,7 @@ import torch
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError
 from ctcasr.models import hub
-from ctcasr.models.transformers_folder import load_network, load_part
+from ctcasr.models.checkpoint import load_network, load_part
 
 _TOKENS_AT_ONCE = 512
 _FILES = ["*.json", "*.model", "vocab.txt", "merges.txt", "model*.safetensors"]

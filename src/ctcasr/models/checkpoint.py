@@ -1,4 +1,7 @@
-"""Reads a checkpoint in the format of transformers, without transformers or torch."""
+"""Reads a checkpoint in the format of transformers: tensor by tensor without torch, or with transformers.
+
+Neither way uses the network, unpickles anything or runs code from the checkpoint.
+"""
 
 import json
 from collections.abc import Mapping
@@ -25,9 +28,14 @@ _USUAL_SETTINGS = {
     "win_length": 400,
     "n_fft": 512,
 }
+_UNUSED_IN_INFERENCE = ("masked_spec_embed", "num_batches_tracked")
+_REMEDIES = {
+    "AutoModelForCTC": "Give a CTC checkpoint.",
+    "AutoModelForCausalLM": "Give a causal LM such as gpt2.",
+}
 
 
-def require_files(name: object, folder: Path) -> None:
+def _require_files(name: object, folder: Path) -> None:
     """Refuse a checkpoint that lacks its weights or its vocabulary, and say what to do about it."""
     if not hub.has_weights(folder):
         raise CtcasrError(
@@ -53,7 +61,7 @@ class Checkpoint:
 
     def __init__(self, spec: ModelSpec, expected: Mapping[str, object]) -> None:
         self.spec, self._folder = spec, spec.folder()
-        require_files(spec.name, self._folder)
+        _require_files(spec.name, self._folder)
         self.config = read_json(self._folder / "config.json")
         self.encoder: dict[str, Any] = self.config.get("encoder_config", {})
         extractor = read_json(self._folder / "processor_config.json").get("feature_extractor")
@@ -109,3 +117,32 @@ class Checkpoint:
             except OSError, SafetensorError:
                 raise damaged from None
         return files
+
+
+def load_network(name: object, folder: Path, auto_class: str, options: Mapping[str, object] = {}) -> Any:
+    """The float32 model that one of transformers' Auto classes loads with these `options`."""
+    _require_files(name, folder)
+    fixed = {"dtype": "float32", "use_safetensors": True, "output_loading_info": True}
+    model, report = load_part(name, folder, auto_class, {**fixed, **options})
+    # transformers fills missing weights with random numbers, and the model would then write nonsense.
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_UNUSED_IN_INFERENCE)):
+        what = "trained output layer" if "_head" in missing[0] else "weights for one of its layers"
+        remedy = _REMEDIES.get(auto_class, "Get the model again.")
+        raise CtcasrError(f"{name} has no {what} ({missing[0]} is missing). {remedy}")
+    return model.eval()
+
+
+def load_part(name: object, folder: Path, auto_class: str, options: Mapping[str, object] = {}) -> Any:
+    """What one of transformers' Auto classes loads, such as a tokenizer."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, auto_class).from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False, **options
+        )
+    except Exception as error:  # transformers, tokenizers and safetensors each raise their own kinds.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        remedy = _REMEDIES.get(auto_class, "Check that its folder is whole.")
+        raise CtcasrError(f"Cannot load {name} ({reason}). {remedy}") from None

@@ -1,9 +1,13 @@
 """The parts that conformers share, written as int8 ONNX straight from a checkpoint's tensors."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ctcasr.models.checkpoint import Checkpoint
-from ctcasr.models.onnx_graph import Graph, Value
+
+if TYPE_CHECKING:
+    from ctcasr.models.onnx_graph import Graph, Value
 
 
 def feed_forward(graph: Graph, weights: Checkpoint, block: str, number: int, x: Value) -> Value:

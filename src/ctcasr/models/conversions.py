@@ -19,6 +19,8 @@ from ctcasr.core.hashing import file_sha256, file_stamp
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
+    from ctcasr.models.onnx_graph import Graph
+
 CACHE_FORMAT = 4
 GRAPH_FILE = "graph.onnx"
 _QUICK_TO_HASH = 2**24
@@ -62,6 +64,17 @@ def converted(name: str, stamp: str, convert: Callable[[Path], None]) -> Inferen
         raise CtcasrError(
             f"Cannot prepare the model: {error.strerror or error}. Give CTCASR_CACHE a folder with room."
         ) from None
+
+
+def converted_graph(name: str, stamp: str, write: Callable[[Graph], None]) -> InferenceSession:
+    """Like `converted`, for a network that `write` adds to an empty graph and saves."""
+
+    def convert(folder: Path) -> None:
+        from ctcasr.models.onnx_graph import Graph
+
+        write(Graph(folder))
+
+    return converted(name, stamp, convert)
 
 
 def _open(folder: Path) -> InferenceSession | None:

@@ -99,6 +99,9 @@ class Graph:
         helper.set_model_props(model, {"ctcasr": json.dumps(metadata)})
         (self._folder / GRAPH_FILE).write_bytes(model.SerializeToString())
 
+    def to_float32(self, x: Value) -> Value:
+        return self.op("Cast", x, to=onnx.TensorProto.FLOAT)
+
     def silu(self, x: Value) -> Value:
         return self.op("com.microsoft.QuickGelu", x, alpha=1.0)
 

@@ -15,7 +15,7 @@ from ctcasr.models.conversions import Metadata, converted, digest, metadata_of, 
 from ctcasr.models.device import uses_int8
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 _RETRY_SECONDS = 24 * 3600
 """How long a failed conversion is remembered. Its cause, such as a lack of memory, may pass."""
@@ -58,7 +58,7 @@ def load_module(
         module, metadata = build()
         try:
             with preparing(title or name):
-                from ctcasr.models.export import export
+                from ctcasr.models.tracing import export
 
                 export(module, metadata, to_input, folder)
         except NotConvertible as reason:
@@ -75,13 +75,18 @@ def load_module(
 
 
 def in_torch(module: nn.Module, metadata: Metadata, device: str) -> LoadedModule:
+    return LoadedModule(on_arrays(module.to(device).eval(), device), metadata)
+
+
+def on_arrays(
+    function: Callable[..., Tensor | tuple[Tensor, ...]], device: str
+) -> Callable[..., list[np.ndarray]]:
+    """A function of tensors on `device` as a function from NumPy arrays to a list of them."""
     import torch
 
-    module.to(device).eval()
-
     @torch.inference_mode()
-    def run(values: np.ndarray) -> list[np.ndarray]:
-        outputs = module(torch.tensor(values, device=device))
+    def run(*arrays: np.ndarray) -> list[np.ndarray]:
+        outputs = function(*(torch.tensor(array, device=device) for array in arrays))
         return [output.cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
 
-    return LoadedModule(run, metadata)
+    return run

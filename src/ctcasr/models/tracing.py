@@ -1,18 +1,72 @@
-"""Int8 stand-ins for torch layers. They exist to be traced into ONNX Runtime's integer operators.
+"""Traces any torch module into an int8 ONNX graph that takes input of any length.
 
+The module's large layers are first replaced by stand-ins, which trace to ONNX Runtime's integer operators.
 ONNX Runtime rounds a layer's whole input on one scale, so a few large values would drown the rest. Each input
 is therefore evened out by channel, which the weights undo (SmoothQuant, Xiao et al. 2023), and by frame.
 """
 
+import io
+import json
+import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import onnx
 import torch
 from torch import nn
 
+from ctcasr.models.conversions import GRAPH_FILE, Metadata, calibration_speech, onnx_session
 from ctcasr.models.onnx_graph import to_bytes
+from ctcasr.models.torch_modules import NotConvertible, in_torch
 
-SMALLEST = 128
+_LARGEST_ERROR = 0.3
+"""Relative to the output. Rounding gives a tenth of this, and a wrong graph far more."""
+
+_SMALLEST = 128
 """Layers with fewer inputs or outputs stay in float32. They cost little, and include the output layer."""
+
+
+def export(
+    module: nn.Module, metadata: Metadata, to_input: Callable[[np.ndarray], np.ndarray], folder: Path
+) -> None:
+    """Write the graph into `folder`. The module is quantised in place, and is of no use afterwards."""
+    samples = calibration_speech(metadata.get("sample_rate", 16000))
+    whole, traced, other = (to_input(samples[:length]) for length in (None, 8000, 33333))
+    expected = in_torch(module.requires_grad_(False), metadata, "cpu").run(other)
+    try:
+        _quantise(module, torch.tensor(whole))
+        graph = _trace(module, torch.tensor(traced), len(expected))
+        onnx.helper.set_model_props(graph, {"ctcasr": json.dumps(metadata)})
+        data = graph.SerializeToString()
+        actual = onnx_session(data).run(None, {"input": other})
+    except Exception as error:  # Any architecture may arrive here, and each fails in its own way.
+        raise NotConvertible(str(error).strip().partition("\n")[0]) from error
+    # A trace can freeze the example's length into the graph, which only another length reveals.
+    for ours, theirs in zip(actual, expected, strict=True):
+        limit = _LARGEST_ERROR * np.linalg.norm(theirs)
+        if ours.shape != theirs.shape or not np.linalg.norm(ours - theirs) <= limit:
+            raise NotConvertible("its converted form gives other results.")
+    (folder / GRAPH_FILE).write_bytes(data)
+
+
+def _trace(module: nn.Module, example: torch.Tensor, outputs: int) -> onnx.ModelProto:
+    buffer: Any = io.BytesIO()
+    names = [f"output{number}" for number in range(outputs)]
+    with warnings.catch_warnings(action="ignore"):
+        # The TorchScript exporter is deprecated, but more than twice as quick as the default one.
+        torch.onnx.export(
+            module,
+            (example,),
+            buffer,
+            dynamo=False,
+            opset_version=20,
+            input_names=["input"],
+            output_names=names,
+            dynamic_axes={name: {0: f"{name}_length"} for name in ("input", *names)},
+        )
+    return onnx.load_from_string(buffer.getvalue())
 
 
 def _operands(weight: torch.Tensor) -> list[torch.Tensor]:
@@ -118,7 +172,7 @@ def _is_large_product(layer: nn.Module) -> bool:
             return False
     elif type(layer) is not nn.Linear:
         return False
-    return min(layer.weight.shape[:2]) >= SMALLEST
+    return min(layer.weight.shape[:2]) >= _SMALLEST
 
 
 def _input_levels(module: nn.Module, speech: torch.Tensor) -> dict[nn.Module, torch.Tensor]:
@@ -137,7 +191,7 @@ def _input_levels(module: nn.Module, speech: torch.Tensor) -> dict[nn.Module, to
     return levels
 
 
-def quantise(module: nn.Module, speech: torch.Tensor) -> None:
+def _quantise(module: nn.Module, speech: torch.Tensor) -> None:
     """Replace the large matrix products of `module`, whose inputs are measured on a clip of speech."""
     levels = _input_levels(module, speech)
     for name in [name for name, layer in module.named_modules() if layer in levels or type(layer) is nn.LSTM]:
