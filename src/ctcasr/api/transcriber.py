@@ -17,15 +17,16 @@ from ctcasr.models.model import Model
 from ctcasr.pipeline.plain import as_plain
 from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.speakers import transcribe_speakers
-from ctcasr.pipeline.transcription import Recognition, transcription_job
+from ctcasr.pipeline.transcription import Recognition, Transcription, transcription_job
 from ctcasr.pipeline.workers import WorkerPool
 from ctcasr.search.results import EMITTED, Span, spans
 
 _SURELY_EMPTY = 0.95
 _BLANK_PENALTIES = (1, 2, 3, 4, 6, 8)
 _UNDETERMINED = "und"
-_FEWEST_WORDS_TO_JUDGE = 6
-_LEAST_CONFIDENCE = {"blstm": 0.7, "blstm-fast": 0.62, "granite": 0.75}
+_SHORTEST_TO_JUDGE = 3.0
+"""Fewer seconds of sound than this tell too little about the language."""
+_LEAST_CONFIDENCE = {"blstm": 0.7, "blstm-fast": 0.67, "granite": 0.75}
 """A named model's mean word confidence falls below this on a language that it does not know."""
 
 
@@ -98,9 +99,10 @@ class Transcriber:
 
         report = (lambda words: on_words(finished(words))) if on_words else None
         job = transcription_job(self.model, self.recognise, report)
-        transcript, other_language = pool.run(job, source, on_read)
-        self._report_language(transcript, other_language)
-        return replace(transcript, words=finished(transcript.words), language=self._language(other_language))
+        result = pool.run(job, source, on_read)
+        self._report_language(result)
+        words, language = finished(result.transcript.words), self._language(result.other_language)
+        return replace(result.transcript, words=words, language=language)
 
     def signature(self) -> str:
         """A text that changes with everything, apart from the audio, that decides a transcript."""
@@ -126,17 +128,20 @@ class Transcriber:
         spec = self.model.spec
         return spec.language or (spec.languages[0] if len(spec.languages) == 1 else None)
 
-    def _report_language(self, transcript: Transcript, other_language: str | None) -> None:
+    def _report_language(self, result: Transcription) -> None:
         """Say if another model wrote the text, and warn if the speech was not understood."""
-        writer = self.for_other_languages() if other_language and self.for_other_languages else self
-        words = transcript.words
-        is_unsure = len(words) >= _FEWEST_WORDS_TO_JUDGE and (
-            fmean(word.confidence for word in words) < _LEAST_CONFIDENCE.get(writer.name, 0)
-        )
-        if is_unsure or (other_language and writer is self):
+        name, is_foreign = result.transcript.id, result.other_language is not None
+        writer = self.for_other_languages() if is_foreign and self.for_other_languages else self
+        if writer._is_unsure(result) or (is_foreign and writer is self):
             log.warning(
-                "%s: %s does not seem to understand this speech. Is it in another `language`?",
-                *(transcript.id, writer.name),
+                "%s: %s does not seem to understand this. Is it in another `language`?", name, writer.name
             )
-        elif other_language:
-            log.info("%s does not seem to be in English, so %s transcribed it.", transcript.id, writer.name)
+        elif is_foreign:
+            log.info("%s does not seem to be in English, so %s transcribed it.", name, writer.name)
+
+    def _is_unsure(self, result: Transcription) -> bool:
+        """In a language that it does not know, a model writes unlikely words or none at all."""
+        least = _LEAST_CONFIDENCE.get(self.name)
+        if least is None or result.sound_seconds < _SHORTEST_TO_JUDGE:
+            return False
+        return fmean([word.confidence for word in result.transcript.words] or [0.0]) < least

@@ -38,17 +38,26 @@ class _ChunkWords:
     next_start: float
     """The next chunk starts at this time or later."""
     other_language: str | None
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Transcription:
+    """A transcript, and what tells whether its speech was understood."""
+
+    transcript: Transcript
+    other_language: str | None
+    """The first `Frames.language` among its chunks."""
+    sound_seconds: float
+    """How much of the recording was not skipped as silence."""
 
 
 def transcription_job(
     model: AcousticModel,
     recognise: Callable[[Chunk], Recognition],
     on_words: Callable[[Sequence[Word]], None] | None = None,
-) -> Job[_ChunkWords, tuple[Transcript, str | None]]:
-    """A job that gives a transcript, and the first other language that was noticed in it.
-
-    `on_words` gets the words as soon as no later chunk can change their text.
-    """
+) -> Job[_ChunkWords, Transcription]:
+    """`on_words` gets the words as soon as no later chunk can change their text."""
     sample_rate, written = model.sample_rate, model.alphabet.case == "mixed"
 
     def process(chunk: Chunk) -> _ChunkWords:
@@ -56,13 +65,16 @@ def transcription_job(
         overlap = [chunk.position(chunk.lead * n // 2) / sample_rate for n in range(5) if chunk.lead]
         next_start = chunk.position(len(chunk.samples) - 2 * chunk.tail) / sample_rate
         words = timed_words(found.spans, found.frame_samples, sample_rate, chunk.positions)
-        return _ChunkWords(words, tuple(overlap), next_start, found.other_language)
+        return _ChunkWords(
+            words, tuple(overlap), next_start, found.other_language, len(chunk.samples) / sample_rate
+        )
 
-    def join(source: AudioSource, chunks: ChunkResults[_ChunkWords]) -> tuple[Transcript, str | None]:
+    def join(source: AudioSource, chunks: ChunkResults[_ChunkWords]) -> Transcription:
         words: list[Word] = []
-        reported, other_language = 0, None
+        reported, other_language, sound_seconds = 0, None, 0.0
         for chunk in chunks:
             other_language = other_language or chunk.other_language
+            sound_seconds += chunk.seconds
             _append(words, chunk, reported, written)
             settled = bisect_left(words, chunk.next_start - _SAME_TIME_WRITTEN, reported, key=middle)
             if on_words and settled > reported:
@@ -71,9 +83,8 @@ def transcription_job(
         if on_words and words[reported:]:
             on_words(words[reported:])
         timed = widened(words, chunks.loudness, 0.0, chunks.seconds)
-        return Transcript(
-            source.utterance.id, timed, chunks.seconds, source.utterance.channel
-        ), other_language
+        transcript = Transcript(source.utterance.id, timed, chunks.seconds, source.utterance.channel)
+        return Transcription(transcript, other_language, sound_seconds)
 
     return Job(model, process, join, packs_chunks=written)
 
