@@ -14,7 +14,7 @@ import time
 import numpy as np
 import torch
 
-from ctcasr.training.transducer_loss import edge_shares, transducer_loss
+from ctcasr.training.losses import edge_shares, transducer_loss
 
 CLIPS, FRAMES, LABELS, TOKENS, CELLS = 32, 250, 100, 1000, 128
 

@@ -21,7 +21,7 @@ from ctcasr.models.character_lm import CharacterLstm
 from ctcasr.models.transducer import Transducer
 from ctcasr.search.options import DecodeOptions
 from ctcasr.search.word_scores import WordScorer
-from ctcasr.training import transducer_loss as losses
+from ctcasr.training import losses
 from ctcasr.training.losses import head_loss
 
 ALPHABET = Alphabet(("", " ", "a", "b"), 0)

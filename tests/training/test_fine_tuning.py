@@ -12,7 +12,7 @@ import ctcasr
 from ctcasr.models.config import ModelConfig
 from ctcasr.models.store import write_model
 from ctcasr.training import checkpoint, trainer
-from ctcasr.training.network import InitialModel, first_network
+from ctcasr.training.run import InitialModel, first_network
 
 QUICK = {"views": 1, "augment": 0, "batch_seconds": 5, "learning_rate": 0.02, "threads": 1}
 

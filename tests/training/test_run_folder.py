@@ -12,7 +12,7 @@ import soundfile
 import ctcasr
 from ctcasr.core.types import Transcript, Utterance, Word
 from ctcasr.models.config import ModelConfig
-from ctcasr.training import checkpoint, run_folder
+from ctcasr.training import checkpoint
 from ctcasr.training.examples import Plan
 from ctcasr.training.features import FeatureStore
 from ctcasr.training.selection import Skips
@@ -31,7 +31,7 @@ def teacher(text, fingerprint):
     return Teacher("t", fingerprint, lambda: lambda samples: Transcript("", (Word(text, 0, 1, 1.0),), 1))
 
 
-@pytest.mark.parametrize("name", [*run_folder.RUN_FILES, checkpoint.CHECKPOINT_FILE, LABELS_FILE])
+@pytest.mark.parametrize("name", [*checkpoint.RUN_FILES, checkpoint.CHECKPOINT_FILE, LABELS_FILE])
 def test_a_users_file_is_never_replaced(name, tmp_path, make_corpus, tiny):
     data, folder = make_corpus(clips=2), tmp_path / "out"
     (data / "text").unlink()
@@ -62,7 +62,7 @@ def test_a_run_goes_on_only_with_its_own_settings_and_clips(tmp_path, make_corpu
 
 def test_two_runs_cannot_share_a_folder(tmp_path, make_corpus, tiny):
     data, folder = make_corpus(clips=2), tmp_path / "model"
-    with run_folder.claim(folder, ()):
+    with checkpoint.claim_folder(folder, ()):
         with pytest.raises(ctcasr.CtcasrError, match="Another run is using"):
             ctcasr.train(data, output=folder, **tiny)
         with pytest.raises(ctcasr.CtcasrError, match="Another run is using"):

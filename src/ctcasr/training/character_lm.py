@@ -14,7 +14,7 @@ from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.threads import thread_count
 from ctcasr.lm.corpus import MARKS, TextCorpus
 from ctcasr.models.character_lm import CharacterLstm
-from ctcasr.training import checkpoint, run_folder
+from ctcasr.training import checkpoint
 from ctcasr.training.distributed import process_group
 from ctcasr.training.optimiser import Optimiser, rate_factor
 
@@ -58,7 +58,7 @@ def train(corpus: TextCorpus, folder: Path, settings: LmSettings) -> float:
         group = stack.enter_context(process_group(settings.device))
         if group.size > 1:
             raise CtcasrError("`lm train` runs as one process. Start it without torchrun.")
-        stack.enter_context(run_folder.claim(folder, run_folder.MODEL_FILES))
+        stack.enter_context(checkpoint.claim_folder(folder, checkpoint.MODEL_FILES))
         state = checkpoint.earlier_state(folder, recipe)
         state.require_data(folder, "text", stamp)
         advance = stack.enter_context(progress.task("Training", max(steps - state.step, 0)))

@@ -18,9 +18,8 @@ from numpy.random import Generator
 from ctcasr.core.types import Utterance
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
-from ctcasr.training.batches import collate
 from ctcasr.training.examples import Plan, plan_view
-from ctcasr.training.features import Example, FeatureStore, steps_per_second
+from ctcasr.training.features import Example, FeatureStore, collate, steps_per_second
 from ctcasr.training.losses import divergence
 from ctcasr.training.selection import Skips
 from ctcasr.training.validation import greedy_errors

@@ -1,9 +1,9 @@
-"""A whole training run, from corpora to a model folder."""
+"""A whole training run, from corpora and perhaps an initial model to a model folder."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -15,17 +15,17 @@ from ctcasr.core.files import cache_dir
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
 from ctcasr.formats.corpus import read_corpus
+from ctcasr.models.attention import Attention
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
 from ctcasr.models.conversions import digest
 from ctcasr.models.spec import find_model
 from ctcasr.models.store import read_blstm
-from ctcasr.training import migration, retention, run_folder
+from ctcasr.training import checkpoint, migration, retention
 from ctcasr.training.checkpoint import State, earlier_state
 from ctcasr.training.distributed import process_group
 from ctcasr.training.examples import Plan, plan_view
-from ctcasr.training.features import FeatureStore, total_seconds
-from ctcasr.training.network import InitialModel, first_network, new_config
+from ctcasr.training.features import Example, FeatureStore, total_seconds
 from ctcasr.training.selection import Selection, Selector
 from ctcasr.training.settings import Settings
 from ctcasr.training.teacher import Teacher, Transcribe
@@ -39,6 +39,10 @@ _NOT_IN_RECIPE = _MAY_CHANGE | {"corpora", "dev", "exclude", "ordinary"}
 
 type LoadTeacher = Callable[[str, str], Transcribe]
 """Loads the model with a name onto a device."""
+MEASURED_EXAMPLES = 200
+"""How many examples give a new network the mean and deviation of its inputs."""
+NEW_LABEL_HANDICAP = 2.0
+"""A new label's score starts this far below the average of the old ones."""
 
 
 def train(settings: Settings, load_teacher: LoadTeacher) -> State | None:
@@ -50,7 +54,7 @@ def train(settings: Settings, load_teacher: LoadTeacher) -> State | None:
                 torch.set_num_threads(thread_count(settings.threads))
             with group.main_first():
                 if group.is_main:
-                    held.enter_context(run_folder.claim(folder, run_folder.RUN_FILES))
+                    held.enter_context(checkpoint.claim_folder(folder, checkpoint.RUN_FILES))
                 recipe = {
                     name: value for name, value in asdict(settings).items() if name not in _NOT_IN_RECIPE
                 }
@@ -64,7 +68,7 @@ def train(settings: Settings, load_teacher: LoadTeacher) -> State | None:
             trainer.run()
         if not group.is_main:
             return None
-        run_folder.write_plot(folder, state.records)
+        checkpoint.write_plot(folder, state.records)
         if not ModelConfig.read(folder).decoding:
             decoding = best_decoding(read_blstm(folder, config), config, data.dev, trainer.budget)
             replace(config, decoding=decoding).write(folder)
@@ -90,7 +94,7 @@ def _prepare(
     with guarding_inputs():
         selection = selector.select()
         ordinary = selector.ordinary_clips(selection.dev)
-        run_folder.refuse_inputs(settings.output, run_folder.RUN_FILES)
+        checkpoint.refuse_inputs(settings.output, checkpoint.RUN_FILES)
     config = _config(settings, state, selection, initial)
 
     # A spectral front end standardises each clip, so padding would change all of its frames.
@@ -185,3 +189,67 @@ def _warn_of_forgetting(state: State, speech: retention.OrdinarySpeech) -> None:
             100 * after,
             "a lower `learning_rate`" if state.recipe["retains"] else "`keep=True`",
         )
+
+
+@dataclass(frozen=True)
+class InitialModel:
+    """The model that `init` names."""
+
+    config: ModelConfig
+    weights: dict[str, torch.Tensor]
+
+    @classmethod
+    def read(cls, name: str) -> InitialModel:
+        folder = find_model(name).folder()
+        config = ModelConfig.read(folder)
+        return cls(config, read_blstm(folder, config).state_dict())
+
+
+def new_config(settings: Settings, characters: set[str], initial: InitialModel | None) -> ModelConfig:
+    """The network for the settings, with a label for each of the characters."""
+    if initial is None:
+        return ModelConfig(*settings.network(), ("", " ", *sorted(characters - {" "})), head=settings.head())
+    config = initial.config
+    if added := sorted(characters - set(config.labels)):
+        shown = " ".join(added[:80])
+        log.info("Characters that %s lacks become new labels (%d): %s", settings.init, len(added), shown)
+    if config.head not in (None, settings.head()):
+        log.warning(
+            "The new model will lack the %s head of %s; see `objective`.", config.head.kind, settings.init
+        )
+    return replace(config, labels=(*config.labels, *added), head=settings.head())
+
+
+def first_network(
+    config: ModelConfig, examples: Sequence[Example], seed: int, initial: InitialModel | None
+) -> Blstm:
+    torch.manual_seed(seed)
+    blstm = Blstm(config)
+    if initial:
+        blstm.load_state_dict(_trained_weights(config, initial), strict=False)
+    else:
+        measured = examples[:: 1 + len(examples) // MEASURED_EXAMPLES]
+        frames = np.concatenate([each.frames() for each in measured])
+        blstm.mean.copy_(torch.from_numpy(frames.mean(0, np.float64)))
+        blstm.deviation.copy_(torch.from_numpy(frames.std(0) + 1e-3))
+    if isinstance(blstm.head, Attention):
+        counts = Counter("".join(example.text for example in examples)) + Counter({"": len(examples)})
+        blstm.head.unigram.copy_(torch.tensor([counts[label] / counts.total() for label in config.labels]))
+    return blstm
+
+
+def _trained_weights(config: ModelConfig, initial: InitialModel) -> dict[str, torch.Tensor]:
+    """The initial model's weights that the new network can use, with rows added for the new labels."""
+    old = initial.config
+    weights = {
+        name: value
+        for name, value in initial.weights.items()
+        if name != "head.unigram" and (old.head == config.head or not name.startswith("head."))
+    }
+    for name, value in weights.items():
+        if name.split(".")[-2:-1] in (["output"], ["embedding"]):
+            rows = value.unflatten(0, (-1, len(old.labels)))
+            average = rows.mean(1, keepdim=True) - NEW_LABEL_HANDICAP * name.endswith("bias")
+            added = average.repeat_interleave(len(config.labels) - len(old.labels), 1)
+            weights[name] = torch.cat([rows, added], 1).flatten(0, 1)
+    return weights

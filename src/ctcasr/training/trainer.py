@@ -15,11 +15,10 @@ from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
 from ctcasr.models.store import write_model
 from ctcasr.text.normalize import normalize_basic_batch
-from ctcasr.training import checkpoint, run_folder
-from ctcasr.training.batches import Batch, collate, group_by_length
+from ctcasr.training import checkpoint
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.expected_errors import ExpectedErrors
-from ctcasr.training.features import Example, steps_per_second, total_seconds
+from ctcasr.training.features import Batch, Example, collate, group_by_length, steps_per_second, total_seconds
 from ctcasr.training.losses import Ctc, Objective, entropy, head_loss, ignoring_style
 from ctcasr.training.optimiser import Optimiser, rate_factor
 from ctcasr.training.retention import UNDERSTOOD_WER, OrdinarySpeech, Retention, ordinary_wer
@@ -183,7 +182,7 @@ class Trainer:
                 write_model(
                     folder, self.config if self.retention else replace(self.config, decoding={}), model
                 )
-        run_folder.write_log(folder, state.records)
+        checkpoint.write_log(folder, state.records)
 
     def _validate(self, record: dict[str, float]) -> Blstm:
         """Add the error rates of the model that would be written now to the record, and return that model."""

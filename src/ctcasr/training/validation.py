@@ -19,8 +19,7 @@ from ctcasr.search.options import DecodeOptions
 from ctcasr.search.results import Search
 from ctcasr.search.tuning import tune
 from ctcasr.text.normalize import normalize_basic_batch
-from ctcasr.training.batches import collate, group_by_length
-from ctcasr.training.features import Example
+from ctcasr.training.features import Example, collate, group_by_length
 from ctcasr.training.transcripts import is_english
 
 FIRST_WEIGHTS: dict[str, Any] = {"lm_weight": 1.0, "word_bonus": -1.5, "letter_prior": 0.6, "beam": 256}
