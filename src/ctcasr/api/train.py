@@ -58,6 +58,5 @@ def train(
 def _load_teacher(name: str, device: str) -> Transcribe:
     """A teacher writes what `transcribe` would with that model, so it may be of any kind."""
     from ctcasr.api.recognizer import Recognizer
-    from ctcasr.models.load import load_model
 
-    return partial(Recognizer(load_model(name, device=device), threads=1).transcribe, sample_rate=SAMPLE_RATE)
+    return partial(Recognizer(name, device=device, threads=1).transcribe, sample_rate=SAMPLE_RATE)

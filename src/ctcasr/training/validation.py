@@ -76,7 +76,7 @@ def best_decoding(
     if first.pop("lm", None) != BUNDLED:
         first = FIRST_WEIGHTS
     search = CtcSearch(alphabet, DecodeOptions(**first), load_lm(bundled_lm()))
-    weights = tune(search, log_probs, errors) if words >= ENOUGH_WORDS else {}
+    weights: dict[str, Any] = tune(search, log_probs, errors) if words >= ENOUGH_WORDS else {}
     with_lm = errors_of(search.with_options(**weights))
     if with_lm > errors_of(CtcSearch(alphabet, DecodeOptions(greedy=True))):
         return {"lm": None}
