@@ -89,7 +89,7 @@ def test_batches_and_huge_vocabularies_change_no_count(monkeypatch):
     rng = random.Random(3)
     references, hypotheses = random_texts(rng, 300, 12), random_texts(rng, 300, 12)
     monkeypatch.setattr(word_ids, "BATCH_CHARACTERS", 40)
-    monkeypatch.setattr(levenshtein, "LAST_CHARACTER", 5)
+    monkeypatch.setattr(word_ids, "LAST_CHARACTER", 5)
     result = ctcasr.score(references, hypotheses, normalize="none")
     assert [astuple(tally.counts) for tally in result.by_utterance] == list(
         map(jiwer_counts, references, hypotheses)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from dataclasses import astuple
 
+import numpy as np
 import pytest
 
 import ctcasr
@@ -151,17 +152,21 @@ def test_tie_rule(reference, hypothesis, expected):
 
 
 @pytest.mark.parametrize("branching", [0, 0.15])
-def test_blocks_and_bands_change_nothing(monkeypatch, branching):
+def test_blocks_bands_and_compiling_change_nothing(monkeypatch, branching):
     rng = random.Random(2)
     references = [" ".join(random_text(rng, "abcde", branching) for _ in range(9)) for _ in range(100)]
     hypotheses = [
         " ".join(text.replace("a b", rng.choice(["c", "a", "e e e"])).split()) for text in references
     ]
     hypotheses[::2] = [random_text(rng, "abcde", branching) for _ in range(50)]
-    whole = columns(references, hypotheses)
+    with monkeypatch.context() as patch:
+        patch.setattr(sclite, "_most_gaps", lambda said, heard, costs: np.full(len(references), 10_000))
+        whole = columns(references, hypotheses)
     monkeypatch.setattr(sclite_kernel, "MAX_CELLS", 10)
-    monkeypatch.setattr(sclite, "LONG", 1)
+    monkeypatch.setattr(sclite_kernel, "FEW_CELLS", 0)
     assert columns(references, hypotheses) == whole
+    monkeypatch.setattr(sclite_kernel, "FEW_CELLS", 10**9)
+    assert columns(references[:20], hypotheses[:20]) == whole[:20]
 
 
 def test_stray_braces_are_text():

@@ -11,6 +11,7 @@ from ctcasr.core.files import write_text
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.formats.pairing import pair
 from ctcasr.formats.transcript_reader import read_transcripts
+from ctcasr.formats.transcript_records import Role
 from ctcasr.formats.transcripts import Transcripts
 from ctcasr.scoring.keywords import Keywords
 from ctcasr.scoring.options import ScoreOptions
@@ -50,6 +51,10 @@ class ScoreArguments(TypedDict, total=False):
     keep_ascii_words: bool
     drop_hyphens: bool
     overlap_only: bool
+
+
+_COUNTING = {field.name for field in fields(ScoreOptions)}
+"""The options that can change a count."""
 
 
 def score(references: Texts, hypotheses: Texts, **options: Unpack[ScoreArguments]) -> Score:
@@ -129,8 +134,7 @@ def _options(arguments: ScoreArguments) -> ScoreOptions:
     if unknown := arguments.keys() - ScoreArguments.__optional_keys__:
         known = ", ".join(sorted(ScoreArguments.__optional_keys__))
         raise CtcasrError(f"Scoring has no option {min(unknown)!r}. Its options are {known}.")
-    names = {field.name for field in fields(ScoreOptions)}
-    return ScoreOptions(**{name: value for name, value in arguments.items() if name in names})  # type: ignore[arg-type]
+    return ScoreOptions(**{name: value for name, value in arguments.items() if name in _COUNTING})  # type: ignore[arg-type]
 
 
 def _one_spelling(values: Sequence[str]) -> list[str]:
@@ -141,7 +145,7 @@ def _one_spelling(values: Sequence[str]) -> list[str]:
     return list(map(spellings.__getitem__, values))
 
 
-def _transcripts(texts: Texts, role: str, encoding: str, format: str) -> Transcripts:
+def _transcripts(texts: Texts, role: Role, encoding: str, format: str) -> Transcripts:
     if isinstance(texts, Transcripts):
         return texts
     if isinstance(texts, PathLike):

@@ -19,7 +19,7 @@ _PARAGRAPH_WORDS = 30
 """Texts between blank lines that average this many words are paragraphs, not utterances."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pairs:
     ids: list[str]
     references: list[str]
@@ -73,9 +73,10 @@ def pair(
             *(hypothesis.source, len(pairs.missing), len(pairs.ids), _examples(pairs.missing)),
         )
     if not keep_markers:
-        said, heard = without_markers_batch(pairs.references), without_markers_batch(pairs.hypotheses)
-        pairs = replace(pairs, references=said, hypotheses=heard)
-    return replace(pairs, markup=bool(formats & {"trn", "stm", "ctm"}))
+        pairs.references = without_markers_batch(pairs.references)
+        pairs.hypotheses = without_markers_batch(pairs.hypotheses)
+    pairs.markup = bool(formats & {"trn", "stm", "ctm"})
+    return pairs
 
 
 def texts_by_id(references: Transcripts, ids: Sequence[str] = ()) -> dict[str, str]:
@@ -92,6 +93,8 @@ def texts_by_id(references: Transcripts, ids: Sequence[str] = ()) -> dict[str, s
 
 def _interpret_both(reference: Transcripts, hypothesis: Transcripts) -> tuple[Transcripts, Transcripts]:
     """What is found out about either side helps with the other. Channels get the reference's names."""
+    if not any(side.format == "lines" or side.turns or side.channels for side in (reference, hypothesis)):
+        return reference, hypothesis
     starts = [" ".join(side.texts[:1]).split(None, 1)[:1] for side in (reference, hypothesis)]
     # If both files start alike, one note about an ambiguous first word is enough.
     first = interpret(reference, hypothesis, quiet=hypothesis.format == "lines" and starts[0] == starts[1])
@@ -156,7 +159,7 @@ def _by_text(reference: Transcripts, hypothesis: Transcripts, join: bool) -> Pai
     whole = any(x.format in ("srt", "vtt", "textgrid") or (x.channels and len(x.texts) == 1) for x in sides)
     if join or whole:
         return Pairs(["all"], [" ".join(reference.texts)], [" ".join(hypothesis.texts)])
-    if _are_one_recording(reference, hypothesis):
+    if max(len(reference.texts), len(hypothesis.texts)) > 1 and _are_one_recording(reference, hypothesis):
         reference, hypothesis = (
             side
             if len(side.texts) == 1

@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
+from operator import add
+
+import numpy as np
 
 from ctcasr.core.types import Alignment, Transcript, Word, join_words, split_segments
 from ctcasr.formats.subtitle_reader import Cue
@@ -70,6 +73,8 @@ def make_cues(transcript: Transcript, *, names_in_text: bool = False) -> Sequenc
 
 def _spoken(transcript: Transcript) -> list[Word]:
     """Leave out the sentences and the long runs of words that alignment found no sound for."""
+    if not any(word.flag for word in transcript.words):
+        return list(transcript.words)
     words: list[Word] = []
     for segment in transcript.segments:
         for unheard, group in groupby(segment.words, lambda word: bool(word.flag) and word.end <= word.start):
@@ -84,9 +89,8 @@ def _spoken(transcript: Transcript) -> list[Word]:
 def _in_sentence_case(words: list[Word], language: str | None) -> list[Word]:
     """Give capitals to text that is all in one case. Mixed case, or capitals with punctuation, are meant."""
     text = join_words(words)
-    has_case = 2 * sum(letter.lower() != letter.upper() for letter in text) > sum(map(str.isalpha, text))
     plain = text.islower() or (text.isupper() and not any(ends_sentence(word.word) for word in words))
-    if not (has_case and plain):
+    if not plain or 2 * sum(map(str.islower, text.lower())) <= sum(map(str.isalpha, text)):
         return words
     result = []
     for segment in split_segments(words):
@@ -94,7 +98,7 @@ def _in_sentence_case(words: list[Word], language: str | None) -> list[Word]:
             written = word.word.lower()
             if not index or (language in (None, "en") and _PRONOUN_I.fullmatch(written)):
                 written = re.sub(r"\w", lambda letter: letter[0].title(), written, count=1)
-            result.append(replace(word, word=written))
+            result.append(word if written == word.word else replace(word, word=written))
     return result
 
 
@@ -120,13 +124,15 @@ class _CueBreaker:
         self._break_costs = [0.0, *map(self._break_cost, range(1, len(words))), 0.0]
 
     def cues(self) -> Iterator[Cue]:
-        best: list[tuple[float, int]] = [(0.0, 0)]
-        for end in range(1, len(self._words) + 1):
-            cost, start = min((best[start][0] + cost, start) for start, cost in self._cues_ending_at(end))
-            best.append((cost + self._break_costs[end], start))
+        earliest = list(self._earliest_starts())
+        best, starts = [0.0], [0]  # For each place: the least cost up to it, and where its last cue starts.
+        for end, (first, costs) in enumerate(zip(earliest, self._cue_costs(earliest), strict=True), 1):
+            totals = list(map(add, best[first:], costs[end - first - 1 :: -1].tolist(), strict=True))
+            best.append((least := min(totals)) + self._break_costs[end])
+            starts.append(first + totals.index(least))
         places = [len(self._words)]
         while places[-1]:
-            places.append(best[places[-1]][1])
+            places.append(starts[places[-1]])
         for start, end in pairwise(reversed(places)):
             first, last = self._words[start], self._words[end - 1]
             lines = self._lines(start, end)
@@ -152,31 +158,38 @@ class _CueBreaker:
     def _length(self, start: int, end: int) -> int:
         return self._columns[end] - self._columns[start] - (not self._words[start].attached)
 
-    def _cues_ending_at(self, end: int) -> Iterator[tuple[int, float]]:
-        """Each place where such a cue can start, and the cue's cost. A single word can always be a cue."""
-        words = self._words
-        following = words[end].start if end < len(words) else math.inf
-        second_line, holds_a_sentence_end = end, False  # The second line starts as early as it can.
-        for start in range(end - 1, -1, -1):
-            length = self._length(start, end)
-            if start < end - 1:
-                holds_a_sentence_end |= start + 1 in self._sentence_ends
-                if (
-                    self._length(start + 1, end) <= LINE_LENGTH
-                    and self._break_costs[start + 1] < _AFTER_A_TITLE
-                ):
-                    second_line = start + 1
-                if (
-                    self._indent + self._length(start, second_line) > LINE_LENGTH
-                    or words[end - 1].end - words[start].start > LONGEST_CUE
-                    or self._must_break(start + 1)
-                ):
-                    return
-            cost = _ANY_CUE + (1 - min(length / (2 * LINE_LENGTH), 1)) ** 2
-            cost += _TOO_BRIEF * max(1 - (following - words[start].start) / SHORTEST_CUE, 0)
-            if holds_a_sentence_end and not {start, end} <= self._sentence_ends:
-                cost += _PART_OF_A_SECOND_SENTENCE
-            yield start, cost
+    def _earliest_starts(self) -> Iterator[int]:
+        """For each place after the first, the start of the longest cue that ends there."""
+        words, start, second_line = self._words, 0, 0
+        for end in range(1, len(words) + 1):
+            if end > 1 and self._must_break(end - 1):
+                start = second_line = end - 1
+            while second_line < end and (
+                self._length(second_line, end) > LINE_LENGTH
+                or self._break_costs[second_line] >= _AFTER_A_TITLE
+            ):
+                second_line += 1
+            while start < end - 1 and (
+                self._indent + self._length(start, second_line) > LINE_LENGTH
+                or words[end - 1].end - words[start].start > LONGEST_CUE
+            ):
+                start += 1
+            yield start
+
+    def _cue_costs(self, earliest: list[int]) -> np.ndarray:
+        """A row for each place after the first: the costs of the cues of 1, 2, ... words that end there."""
+        ends = np.arange(1, len(self._words) + 1)[:, None]
+        starts = np.maximum(ends - 1 - np.arange(np.max(ends[:, 0] - earliest)), 0)
+        columns = np.array(self._columns)
+        spaced = np.array([not word.attached for word in self._words])
+        times = np.array([*(word.start for word in self._words), math.inf])
+        at_a_sentence_end = np.isin(np.arange(len(columns)), list(self._sentence_ends))
+        sentences = np.cumsum(at_a_sentence_end)
+        lengths = columns[ends] - columns[starts] - spaced[starts]
+        costs = _ANY_CUE + (1 - np.minimum(lengths / (2 * LINE_LENGTH), 1)) ** 2
+        costs += _TOO_BRIEF * np.maximum(1 - (times[ends] - times[starts]) / SHORTEST_CUE, 0)
+        is_whole = at_a_sentence_end[starts] & at_a_sentence_end[ends]
+        return costs + _PART_OF_A_SECOND_SENTENCE * ((sentences[ends - 1] > sentences[starts]) & ~is_whole)
 
     def _lines(self, start: int, end: int) -> tuple[str, ...]:
         """One line if the words fit, else two that are of like length and part at a good place."""

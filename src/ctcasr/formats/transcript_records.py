@@ -64,13 +64,13 @@ def from_records(records: Records, format: str, role: Role, encoding: str) -> Tr
         raise records.error(
             row, f"no field holds the {role}. It has {found_names}. Name one {(names or [role])[0]!r}."
         )
-    speakers = [_printable(name or "") for name in records.column(SPEAKER_FIELDS)]
+    speakers = records.column(SPEAKER_FIELDS)
     transcripts = Transcripts(
         str(records.source),
         format,
-        [_printable(text or "") for text in texts],
-        ids and list(map(_printable, ids)),
-        speakers if all(speakers) else None,
+        _printable(texts),
+        ids and _printable(ids),
+        _printable(speakers) if all(speakers) else None,
         turns=turns,
         fields=records.rows,
         text_fields=names,
@@ -80,9 +80,12 @@ def from_records(records: Records, format: str, role: Role, encoding: str) -> Tr
     return transcripts if all(present) else transcripts.select(present)
 
 
-def _printable(text: str) -> str:
+def _printable(texts: Sequence[str | None]) -> list[str]:
     """JSON can spell half of a character, which could not be printed."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return [
+        text.encode(errors="replace").decode() if text and not text.isascii() else text or ""
+        for text in texts
+    ]
 
 
 def _places(records: Records) -> list[tuple[object, ...]] | None:

@@ -87,7 +87,9 @@ class WordAlignment:
     edits: Edits
 
     def counts(self) -> ErrorCounts:
-        insertions, deletions = int(np.sum(self.edits.said == 0)), int(np.sum(self.edits.heard == 0))
+        insertions, deletions = (
+            len(side) - int(np.count_nonzero(side)) for side in (self.edits.said, self.edits.heard)
+        )
         substitutions = len(self.edits) - insertions - deletions
         correct = int(self.lengths.sum()) - substitutions - deletions
         return ErrorCounts(correct, substitutions, deletions, insertions)

@@ -9,12 +9,11 @@ from rapidfuzz.distance import Editops, Levenshtein
 from rapidfuzz.process import cpdist
 
 from ctcasr.scoring.alignment import Edits, WordAlignment
-from ctcasr.scoring.word_ids import WordIds, batches
+from ctcasr.scoring.word_ids import WordIds, as_sequences, batches
 
 LONG_WORDS = 2048
 """With this many edits, RapidFuzz splits a problem in the same way whether or not it is given a hint."""
 LONG_CHARACTERS = 10_000
-LAST_CHARACTER = 0x10FFFF
 
 
 def align_words(references: list[str], hypotheses: list[str]) -> WordAlignment:
@@ -30,26 +29,19 @@ def align_words(references: list[str], hypotheses: list[str]) -> WordAlignment:
 
 def _align_batch(ids: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
     """The references' lengths and the arrays of `Edits`. `ids` has the references, then the hypotheses."""
-    starts = np.append(0, np.flatnonzero(ids == 0) + 1)
+    starts = np.concatenate(([0], (ids == 0).nonzero()[0] + 1))
     size = len(starts) // 2
-    lengths, texts = np.diff(starts[: size + 1]) - 1, _as_sequences(ids)
+    lengths, texts = starts[1 : size + 1] - starts[:size] - 1, as_sequences(ids)
     align = Levenshtein.editops if lengths.max(initial=0) < LONG_WORDS else _long_editops
     editops = list(map(Editops.as_list, map(align, texts[:size], texts[size:], strict=True)))
 
     fields = list(chain.from_iterable(chain.from_iterable(editops)))
-    utterances = np.repeat(np.arange(size), np.fromiter(map(len, editops), int, size))
+    utterances = np.arange(size).repeat(np.fromiter(map(len, editops), int, size))
     tags = np.fromiter(fields[::3], object, len(utterances))
     rows, columns = (np.fromiter(fields[offset::3], int, len(utterances)) for offset in (1, 2))
     said = ids[starts[utterances] + rows] * (tags != "insert")
     heard = ids[starts[size + utterances] + columns] * (tags != "delete")
     return lengths, (utterances, rows, said, heard)
-
-
-def _as_sequences(ids: np.ndarray) -> list[str] | list[list[int]]:
-    """Cut the ids into texts. RapidFuzz reads strings fastest, so ids become characters while they can."""
-    if ids.max(initial=0) > LAST_CHARACTER:
-        return [text[:-1].tolist() for text in np.split(ids, np.flatnonzero(ids == 0) + 1)[:-1]]
-    return ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass").split("\0")[:-1]
 
 
 def _long_editops(said: Sequence[str | int], heard: Sequence[str | int]) -> Editops:

@@ -7,6 +7,7 @@ from itertools import chain, compress, filterfalse, pairwise, product
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cpdist
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.scoring.alignment import Edits, WordAlignment
@@ -22,11 +23,9 @@ from ctcasr.scoring.sclite_tokens import (
     normalize_branch,
     parse_markup,
 )
-from ctcasr.scoring.word_ids import WordIds
+from ctcasr.scoring.word_ids import WordIds, as_sequences
 from ctcasr.text.normalize import NORMALIZERS, tidy_spaces
 
-LONG = 200
-"""In a text of more words than this, it pays to limit the search to a band around the diagonal."""
 LONGEST = 250_000
 """The most words (or characters) in a text. That takes about 1 GB."""
 _ASCII_SPACES = re.compile(r"\s+", re.ASCII)
@@ -82,6 +81,9 @@ def _networks(texts: Sequence[str], ids: TokenIds) -> Networks:
 
 def _tidy_ascii_spaces(texts: Sequence[str]) -> list[str]:
     """To sclite, only ASCII white space parts words."""
+    joined = " ".join(["", *filter(None, texts), ""])
+    if not any(space in joined for space in ("\t", "\n", "\r", "\f", "\v", "  ")):
+        return list(texts)
     tidy = tidy_spaces(texts)
     return [
         text if text == tidied else _ASCII_SPACES.sub(" ", text).strip(" ")
@@ -162,35 +164,38 @@ def _most_gaps(said: Networks, heard: Networks, costs: Costs) -> np.ndarray:
     The alignment with the fewest edits costs at most 4 an edit. The best path costs no more than that, and
     each of its gaps costs 3. This holds only for texts without alternations and optional words.
     """
-    limits = np.diff(said.starts) + np.diff(heard.starts)
-    for utterance in np.flatnonzero(limits > 2 * LONG).tolist():
-        left, right = said.tokens_of(utterance), heard.tokens_of(utterance)
-        both = np.append(left, right)
-        if np.all((both != JOIN) & (costs.gaps[both] == 3)):
-            limits[utterance] = Levenshtein.distance(left.tolist(), right.tolist(), score_hint=LONG) * 4 // 3
-    return limits
+    ordinary = np.append(costs.gaps == 3, False)  # JOIN indexes the last item.
+    is_plain, sequences = np.ones(len(said.starts) - 1, bool), []
+    for side in (said, heard):
+        is_plain &= np.add.reduceat(~ordinary[side.tokens], side.starts[:-1], dtype=np.int32) == 1
+        ids = np.append(np.maximum(side.tokens[1:], 1), np.int32(0))
+        ids[side.starts[1:] - 1] = 0  # Each start step ends the text before it.
+        sequences.append(as_sequences(ids))
+    edits = cpdist(*sequences, scorer=Levenshtein.distance, score_hint=64, dtype=np.int64)
+    return np.where(is_plain, edits * 4 // 3, np.diff(said.starts) + np.diff(heard.starts))
 
 
 def _alignment(path: np.ndarray, ids: TokenIds, size: int) -> WordAlignment:
     """Turn the kernel's columns into texts and errors."""
     words = np.array([token.text for token in ids.tokens], object)
     optional = np.array([token.optional for token in ids.tokens])
-    said, heard, correct, utterances = path.compress(np.maximum(path[0], path[1]) > ids.tokens[EMPTY], axis=1)
+    has_word = np.maximum(path[0], path[1]) > ids.tokens[EMPTY]
+    said, heard, correct, utterances = path if has_word.all() else path.compress(has_word, axis=1)
     wrong = np.flatnonzero(correct == 0)
     present = np.maximum(said[wrong], heard[wrong])
     skipped = (np.minimum(said[wrong], heard[wrong]) == 0) & optional[present]
     said[wrong[skipped]] = heard[wrong[skipped]] = present[skipped]
     wrong = wrong[~skipped]
-    first_columns = np.searchsorted(utterances, np.arange(size + 1))
+    first_columns = np.searchsorted(utterances, np.arange(size + 1, dtype=np.int32))
 
-    def read_side(tokens: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """The text of each utterance, and the number of words before each column."""
-        before = np.append(0, np.cumsum(tokens != 0))
-        row = words[tokens[tokens != 0]].tolist()
-        return [" ".join(row[start:end]) for start, end in pairwise(before[first_columns].tolist())], before
+    def words_before(tokens: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return columns - np.flatnonzero(tokens == 0).searchsorted(columns)
 
-    references, before = read_side(said)
-    starts = before[first_columns]
-    positions = before[wrong] - starts[utterances[wrong]]
+    def texts(tokens: np.ndarray) -> list[str]:
+        row = words.take(tokens[tokens != 0]).tolist()
+        return [" ".join(row[a:b]) for a, b in pairwise(words_before(tokens, first_columns).tolist())]
+
+    starts = words_before(said, first_columns)
+    positions = words_before(said, wrong) - starts[utterances[wrong]]
     edits = Edits(words, utterances[wrong], positions, said[wrong], heard[wrong])
-    return WordAlignment(references, read_side(heard)[0], np.diff(starts), edits)
+    return WordAlignment(texts(said), texts(heard), np.diff(starts), edits)

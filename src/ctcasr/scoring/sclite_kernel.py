@@ -1,21 +1,23 @@
-"""sclite's alignment of two word networks, compiled.
+"""sclite's alignment of two word networks, which is compiled unless the job is small.
 
 A network is a list of steps, each with a token and the distance `back` to the step that it follows. A JOIN
 step has no word: it follows the cheaper of that step and the one just before it, the former in a tie. The
 first step is the start. Costs are summed as 32-bit floats, because sclite's ties depend on that.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-
-from ctcasr.core.jit import find, inner, kernel
 
 JOIN = -1
 SUBSTITUTION = np.float32(4)
 NEVER = np.float32(np.inf)
 MAX_CELLS = 1 << 24
 """A larger table is not kept whole. The backtrace computes each block of its rows again as it needs it."""
+FEW_CELLS = 30_000
+"""Python fills this many cells in less time than it takes to load numba."""
 
 
 class Networks(NamedTuple):
@@ -61,13 +63,25 @@ def best_paths(said: Networks, heard: Networks, costs: Costs, most_gaps: np.ndar
     """
     heights, widths = np.diff(said.starts), np.diff(heard.starts) + 1
     blocks = np.where(heights * widths <= MAX_CELLS, heights, np.sqrt(heights).astype(np.int64) + 1)
+    few = np.sum(heights * np.minimum(widths, most_gaps + 4)) < FEW_CELLS
+    plan_rows, align_all = (_plan_rows, _align_all) if few else _compiled()
     rows = np.empty(len(said.tokens), np.int64)
-    table = np.empty(_plan_rows(said, widths, blocks, rows), np.float32)
+    table = np.empty(plan_rows(said, widths, blocks, rows), np.float32)
     path = np.zeros((4, len(said.tokens) + len(heard.tokens)), np.int32)
-    return path[:, _align_all(said, heard, costs, most_gaps, blocks, rows, table, path) :]
+    return path[:, align_all(said, heard, costs, most_gaps, blocks, rows, table, path) :]
 
 
-@kernel
+@cache
+def _compiled() -> tuple[Callable[..., int], Callable[..., int]]:
+    from numba.extending import register_jitable
+
+    from ctcasr.core.jit import kernel
+
+    for helper in (_trace, _fill, _is_match):
+        register_jitable(forceinline=True, _nrt=False)(helper)
+    return kernel(_plan_rows), kernel(_align_all)
+
+
 def _plan_rows(said: Networks, widths: np.ndarray, blocks: np.ndarray, rows: np.ndarray) -> int:
     """Give each step a table row, and return the cells needed.
 
@@ -87,7 +101,6 @@ def _plan_rows(said: Networks, widths: np.ndarray, blocks: np.ndarray, rows: np.
     return cells
 
 
-@kernel
 def _align_all(
     said: Networks,
     heard: Networks,
@@ -122,7 +135,6 @@ def _align_all(
     return end
 
 
-@inner
 def _trace(problem: _Problem, costs: Costs, path: np.ndarray, end: int) -> int:
     """Write the best path's columns backwards from `end`, and return where they begin."""
     said, heard, table, rows = problem.said, problem.heard, problem.table, problem.rows
@@ -155,7 +167,6 @@ def _trace(problem: _Problem, costs: Costs, path: np.ndarray, end: int) -> int:
     return end
 
 
-@inner
 def _fill(problem: _Problem, costs: Costs, first: int, last: int, last_column: int) -> None:
     """Compute the least cost of each cell in the rows `first` to `last`."""
     said, heard, table, rows = problem.said, problem.heard, problem.table, problem.rows
@@ -183,9 +194,11 @@ def _fill(problem: _Problem, costs: Costs, first: int, last: int, last_column: i
                 row[b] = min(min(diagonal, above[b] + deletion), row[left] + costs.gaps[heard[b]])
 
 
-@inner
 def _is_match(costs: Costs, said: int, heard: int) -> bool:
     if costs.keys[said] == costs.keys[heard]:
         return costs.keys[said] >= 0
     pairs = costs.fragment_pairs
-    return len(pairs) > 0 and find(pairs, 0, len(pairs), said * len(costs.keys) + heard) >= 0
+    if not len(pairs):
+        return False
+    code = np.int64(said) * len(costs.keys) + heard
+    return pairs[min(np.searchsorted(pairs, code), len(pairs) - 1)] == code

@@ -10,6 +10,7 @@ BATCH_CHARACTERS = 400_000
 """The arrays for this much text fit in the processor's cache."""
 SHORT_TEXT = 4000
 """Below this many characters, looking up every word is quicker than finding the repeats first."""
+LAST_CHARACTER = 0x10FFFF
 _HASH_BITS = 16
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _PADDING = np.array([-1 << 8 * size & (1 << 64) - 1 for size in range(9)], np.uint64)
@@ -29,6 +30,13 @@ def batches(*sides: Sequence[str]) -> list[slice]:
     numbers = np.cumsum(lengths) // BATCH_CHARACTERS
     cuts = np.flatnonzero(numbers[1:] != numbers[:-1]) + 1
     return [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(numbers)])]
+
+
+def as_sequences(ids: np.ndarray) -> list[str] | list[list[int]]:
+    """Cut the ids into texts at each 0. They become characters if they can, which RapidFuzz reads fastest."""
+    if ids.max(initial=0) > LAST_CHARACTER:
+        return [text[:-1].tolist() for text in np.split(ids, np.flatnonzero(ids == 0) + 1)[:-1]]
+    return ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass").split("\0")[:-1]
 
 
 class WordIds:

@@ -139,6 +139,6 @@ def _best_path(
             skips = moves[frame, state] >= _SKIP_GOES_ON
             state -= states[state, _SKIP_FROM]
         path[frame] = state
-        move = np.int64(moves[frame, state]) & _SKIP
-        if move != _STAY:
-            state -= states[state, _FIRST] + move - 1
+        step = np.int64(moves[frame, state]) & _SKIP
+        if step != _STAY:
+            state -= states[state, _FIRST] + step - 1

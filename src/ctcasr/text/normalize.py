@@ -16,6 +16,8 @@ from ctcasr.text.writing_systems import UNSPACED
 
 _BATCH_TEXTS = 2000
 """About this many utterances fit in the processor's cache."""
+_SHORT_TEXT = 500
+"""Below this many characters, NumPy takes longer to start than it saves."""
 _PLAIN = (string.ascii_letters + string.digits + " \n").encode()
 _SPOKEN = "%‰٪&@#§"  # Unicode calls these punctuation, but each is read aloud.
 _INVISIBLE = (
@@ -124,6 +126,8 @@ def _signs_in(text: str) -> set[str]:
 
 
 def _tidy_lines(text: str, signs: set[str]) -> list[str]:
+    if len(text) < _SHORT_TEXT:
+        return [" ".join(line.split()) for line in text.split("\n")]
     for space in filter(str.isspace, signs):
         text = text.replace(space, " ")
     data = bytearray(text, "utf-8", "surrogatepass")
