@@ -26,8 +26,6 @@ _BLANK_PENALTIES = (1, 2, 3, 4, 6, 8)
 _UNDETERMINED = "und"
 _SHORTEST_TO_JUDGE = 3.0
 """Fewer seconds of sound than this tell too little about the language."""
-_LEAST_CONFIDENCE = {"blstm": 0.7, "blstm-fast": 0.67, "granite": 0.75}
-"""A named model's mean word confidence falls below this on a language that it does not know."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +139,7 @@ class Transcriber:
 
     def _is_unsure(self, result: Transcription) -> bool:
         """In a language that it does not know, a model writes unlikely words or none at all."""
-        least = _LEAST_CONFIDENCE.get(self.name)
-        if least is None or result.sound_seconds < _SHORTEST_TO_JUDGE:
+        if not isinstance(self.model, Model) or result.sound_seconds < _SHORTEST_TO_JUDGE:
             return False
-        return fmean([word.confidence for word in result.transcript.words] or [0.0]) < least
+        confidences = [word.confidence for word in result.transcript.words] or [0.0]
+        return fmean(confidences) < self.model.spec.least_confidence

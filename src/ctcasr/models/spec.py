@@ -38,6 +38,8 @@ class ModelSpec:
     """The language that the caller asked for."""
     sha256: str | None = None
     """The checksum of `model.safetensors` at `revision`."""
+    least_confidence: float = 0.0
+    """Its mean word confidence is mostly below this in a language that it does not know, and else above."""
 
     def folder(self) -> Path:
         """The folder with the model's files. A model on the hub is downloaded if any of them is missing."""
@@ -80,6 +82,7 @@ NAMED_MODELS = {
             written=True,
             search={"lm": None, "greedy": True, "lm_weight": 0.3, "hotword_weight": 13.0},
             sha256="5b569c3744c42a9172ac976881539926b66176d03fbaaa3c51b5d2960067f6fc",
+            least_confidence=0.75,
         ),
         ModelSpec(
             "parakeet-v3",
@@ -90,6 +93,7 @@ NAMED_MODELS = {
             written=True,
             search={"lm": None, "greedy": True},
             sha256="3a2026366188c8c68598edbbff92f8d11590a08e0ae2e6775544e7b07d6a5e11",
+            least_confidence=0.8,
         ),
         ModelSpec(
             "parakeet",
@@ -98,6 +102,7 @@ NAMED_MODELS = {
             "parakeet_ctc",
             ("en",),
             search={"lm": None, "greedy": True, "lm_weight": 0.3},  # A heavier LM drops words.
+            least_confidence=0.78,
         ),
         ModelSpec(
             "wav2vec2",
@@ -106,10 +111,12 @@ NAMED_MODELS = {
             "wav2vec2",
             ("en",),
             search={"lm": "trigram.arpa", "lm_weight": 0.3, "word_bonus": 0.0},
+            least_confidence=0.8,
         ),
     )
 }
 """The named models on the hub, best first. Each folder in the package's `models/` is a named model too."""
+_BUNDLED_LEAST_CONFIDENCE = {"blstm": 0.7, "blstm-fast": 0.67, "blstm-mel": 0.5}
 
 
 def find_model(name: str | Path | ModelSpec = DEFAULT_MODEL) -> ModelSpec:
@@ -179,5 +186,7 @@ def _folder_spec(name: str, folder: Path) -> ModelSpec:
         return spec
     config = ModelConfig.read(folder)
     if folder.parent == bundled("models").resolve():
-        spec = replace(spec, name=folder.name, languages=("en",))
+        spec = replace(
+            spec, name=folder.name, languages=("en",), least_confidence=_BUNDLED_LEAST_CONFIDENCE[folder.name]
+        )
     return replace(spec, written=config.alphabet.is_written, search=config.decoding or spec.search)
