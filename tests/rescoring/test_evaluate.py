@@ -9,7 +9,6 @@ import pytest
 import ctcasr
 from ctcasr import CtcasrError
 from ctcasr.api import tuned
-from ctcasr.api.search import make_search
 from ctcasr.lm.load import bundled_lm
 from ctcasr.models.spec import ModelSpec
 
@@ -46,12 +45,11 @@ def saved_model(model, lm):
     Path("tones").mkdir()
     Path("tones/model.safetensors").write_text("weights")
     model.spec = ModelSpec("tones", Path("tones").resolve(), search={"lm": lm, "lm_weight": 0.01})
-    model.decoding = model.spec.search
     return model
 
 
 def lm_weight(model, *arguments, **options):
-    return make_search(model, *arguments, **options).ctc.options.lm_weight
+    return ctcasr.Recognizer(model, *arguments, **options).decoder.options.lm_weight
 
 
 def test_tuned_weights_reach_that_model_and_lm_until_either_changes(corpus, saved_model, lm):

@@ -7,8 +7,7 @@ from typing import Unpack
 
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError, log
-from ctcasr.lm.kenlm_binary import KenlmModel
-from ctcasr.lm.load import load_lm
+from ctcasr.lm.load import KenlmModel, load_lm
 from ctcasr.lm.model import LanguageModel
 from ctcasr.search.ctc import CtcSearch
 from ctcasr.search.lexicon import read_lexicon

@@ -5,24 +5,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 import numpy as np
 
 from ctcasr.api import tuned
-from ctcasr.api.recognizer import Recognizer, as_model
+from ctcasr.api.recognizer import ModelChoice, Recognizer, as_model
 from ctcasr.api.rescore import make_rescorer
 from ctcasr.api.score import score
 from ctcasr.audio.copies import find_copies
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.nbest import NBest
 from ctcasr.core.outputs import check_output, guarding_inputs, note_input
-from ctcasr.core.types import AcousticModel, Utterance
+from ctcasr.core.types import Utterance
 from ctcasr.formats import label_plot
 from ctcasr.formats.corpus import read_corpus
 from ctcasr.formats.nbest_reader import read_nbest
 from ctcasr.lm.load import bundled_lm, load_lm
 from ctcasr.lm.model import NgramModel
+from ctcasr.models.spec import DEFAULT_MODEL
 from ctcasr.pipeline.evaluation import Method, run_methods, search_weights, table_searches
 from ctcasr.pipeline.sources import Audio, as_source
 from ctcasr.rescoring.rescorer import Rescorer, require_short
@@ -57,13 +58,14 @@ class Evaluation:
 def evaluate(
     corpus: Corpus,
     *,
-    model: str | Path | AcousticModel = "blstm",
+    model: ModelChoice = DEFAULT_MODEL,
     lm: str | Path | NgramModel | None = None,
     tune: Corpus | None = None,
     save: bool = False,
     nbest: File | None = None,
     normalize: str = "basic",
     plot: File | None = None,
+    device: str | None = None,
     threads: int | None = None,
     encoding: str = "utf-8",
     run_commands: bool = False,
@@ -79,7 +81,7 @@ def evaluate(
     ScoreOptions(normalize)
     everything = _read(corpus, encoding, run_commands)
     if plot is not None and everything and all(part.text is None for part in everything):
-        plot_labels(everything[0], plot, model)
+        plot_labels(everything[0], plot, as_model(model, device))
         return Evaluation({}, 0, 0.0)
     utterances = _transcribed(everything, corpus)
     others = [] if tune is None else _transcribed(_read(tune, encoding, run_commands), tune)
@@ -90,7 +92,7 @@ def evaluate(
     ngrams = lm if isinstance(lm, NgramModel) else load_lm(lm or bundled_lm(), encoding)
     if not isinstance(ngrams, NgramModel):
         raise CtcasrError(f"{lm} is a KenLM binary, which hides its lower orders. Give the ARPA file.")
-    recognizer = Recognizer(model, ngrams, threads=threads, **options)
+    recognizer = Recognizer(model, ngrams, device=device, threads=threads, **options)
     loaded = recognizer.model
     if plot is not None:
         plot_labels(everything[0], plot, loaded)
@@ -127,7 +129,7 @@ def evaluate(
 
 
 @guarding_inputs()
-def plot_labels(audio: Audio, path: File, model: str | Path | AcousticModel = "blstm") -> None:
+def plot_labels(audio: Audio, path: File, model: ModelChoice = DEFAULT_MODEL) -> None:
     """Draw the label probabilities of a recording's first ten seconds into a PNG, SVG or PDF file."""
     label_plot.require_picture_name(Path(path))
     model = as_model(model)
@@ -180,7 +182,10 @@ def _tuned(
     def errors(texts: list[str]) -> int:
         return score(said, texts, normalize=normalize).counts.errors
 
-    return {name: each.with_options(**tuning.tune(each, frames, errors)) for name, each in searches.items()}
+    return {
+        name: each.with_options(**cast(DecodeOverrides, tuning.tune(each, frames, errors)))
+        for name, each in searches.items()
+    }
 
 
 def _decoding(search: CtcSearch) -> Method:

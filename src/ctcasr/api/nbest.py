@@ -21,7 +21,7 @@ def nbest_list(
     utterance: Utterance,
     log_probs: np.ndarray,
 ) -> NBest:
-    from ctcasr.rescoring.tables import with_exact_scores
+    from ctcasr.rescoring.scores import with_exact_scores
 
     audio = utterance if utterance.audio.is_file() else None
     nbest = NBest(utterance.id, [], audio, decoder.options.lm_weight, decoder.options.word_bonus)

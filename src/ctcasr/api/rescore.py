@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from ctcasr.api import tuned
-from ctcasr.api.recognizer import Recognizer, as_model
+from ctcasr.api.recognizer import ModelChoice, Recognizer, as_model
 from ctcasr.api.search import load_any_lm, make_search
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError, log
@@ -23,7 +23,7 @@ from ctcasr.formats.transcript_reader import read_transcripts
 from ctcasr.formats.transcripts import Transcripts
 from ctcasr.lm.load import bundled_lm
 from ctcasr.lm.model import LanguageModel, NgramModel
-from ctcasr.models.spec import NAMED_MODELS, ModelSpec
+from ctcasr.models.spec import DEFAULT_MODEL, NAMED_MODELS, ModelSpec
 from ctcasr.rescoring.rescorer import Rescorer, Scorers, lm_scorer_for, require_short, speller_for
 from ctcasr.rescoring.result import Rescored, with_report
 from ctcasr.rescoring.scores import ScoredList
@@ -43,7 +43,7 @@ def rescore(
     nbest: Lists,
     audio: File | Sequence[Utterance] | None = AUTO,
     *,
-    model: str | Path | AcousticModel = "blstm",
+    model: ModelChoice = DEFAULT_MODEL,
     lm: str | Path | LanguageModel | None = AUTO,
     neural_lm: str | Path | None = None,
     add_own: bool = False,
@@ -57,6 +57,7 @@ def rescore(
     list_size: int | None = None,
     output: File | None = None,
     as_json: bool = False,
+    device: str | None = None,
     threads: int | None = None,
     encoding: str = "utf-8",
     run_commands: bool = False,
@@ -102,7 +103,7 @@ def rescore(
     elif add_own:
         raise CtcasrError("`add_own` needs the recordings. Say where they are with `audio`.")
 
-    loaded = as_model(model) if heard else None
+    loaded = as_model(model, device) if heard else None
     rescorer, setting = make_rescorer(source.format, lists, loaded, lm, neural_lm, add_own, encoding)
     tuning = tune and said is not None and given is None
     if not tuning:

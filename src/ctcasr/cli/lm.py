@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ctcasr.cli.recognition import Threads
+from ctcasr.cli.recognition import Device, Threads
 from ctcasr.core.errors import CtcasrError, log
 
 app = typer.Typer(
@@ -47,7 +47,12 @@ def build(
     texts: Texts,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", help="The ARPA file. A name in .gz, .bz2, .xz or .zst is compressed."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The ARPA file. A name in .gz, .bz2, .xz or .zst is compressed.",
+        ),
     ],
     order: Annotated[int, typer.Option(help="Words in the longest n-grams.")] = 3,
     prune: Annotated[
@@ -63,7 +68,7 @@ def build(
     ] = None,
     mix: Annotated[
         Path | None,
-        typer.Option(metavar="ARPA", help="Interpolate with this model; trigram.arpa is the bundled one."),
+        typer.Option(metavar="MODEL", help="Interpolate with this model; trigram.arpa is the bundled one."),
     ] = None,
     mix_weight: Annotated[
         float | None,
@@ -125,9 +130,7 @@ def train(
     normalize: Normalize = "auto",
     ids: Ids = None,
     encoding: Encoding = "utf-8",
-    device: Annotated[
-        Literal["cpu", "cuda"] | None, typer.Option(help="Default: cuda if there is one.")
-    ] = None,
+    device: Device = None,
     threads: Threads = None,
 ) -> None:
     """Train a character LSTM, for --lm. Run it again to go on after a stop.
@@ -157,7 +160,9 @@ def train(
 @app.command()
 def lexicon(
     texts: Texts,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+    ] = None,
     min_count: Annotated[int, typer.Option(metavar="N", help="Keep words seen at least N times.")] = 1,
     max_words: MaxWords = None,
     counts: Annotated[bool, typer.Option("--counts", help="Add a tab and each word's count.")] = False,

@@ -59,6 +59,7 @@ def rescore(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the result here.")
     ] = None,
+    device: shared.Device = None,
     threads: shared.Threads = None,
     encoding: shared.Encoding = "utf-8",
     run_commands: shared.RunCommands = False,
@@ -93,6 +94,7 @@ def rescore(
         list_size=list_size,
         output=output,
         as_json=as_json,
+        device=device,
         threads=threads,
         encoding=encoding,
         run_commands=run_commands,

@@ -26,11 +26,6 @@ def bundled_lm() -> Path:
     )
 
 
-def models_lm(name: str) -> str | Path:
-    """The LM that a model's settings name. `trigram.arpa` there is never a file of the working directory."""
-    return bundled_lm() if name == BUNDLED else name
-
-
 def find_lm(name: str | Path) -> Path:
     """The file of that name, or else the bundled model if the name is `trigram.arpa`."""
     path = Path(name).expanduser()

@@ -115,10 +115,6 @@ class NgramModel(LanguageModel):
     def __post_init__(self) -> None:
         self.order = len(self.starts) - 1
 
-    tables = property(lambda self: self.trie)  # SHIM
-    facts = property(lambda self: self)  # SHIM
-    source = property(lambda self: self.cache_key)  # SHIM
-
     @classmethod
     def empty(cls) -> Self:
         """A model with no words, to which everything has the probability 1."""

@@ -11,7 +11,7 @@ from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.nbest import NBest
 from ctcasr.lm.model import LanguageModel, NgramModel
-from ctcasr.rescoring.scores import IMPOSSIBLE, LmScorer, ScoredList, TextScorer, WordScore, score_list
+from ctcasr.rescoring.scores import IMPOSSIBLE, LmScorer, ScoredList, TextScorer, score_list
 from ctcasr.rescoring.spelling import Speller, make_speller
 from ctcasr.rescoring.splicing import with_own
 from ctcasr.rescoring.weights import ModelKind, default_weights
@@ -101,7 +101,9 @@ def lm_scorer_for(
     """An LM that lacks most of the lists' words is left out, unless the user `asked_for` it."""
     letters = alphabet.characters if alphabet else string.ascii_lowercase + "'"
     spelling = spelling_scorer(lm.vocabulary, "".join(c for c in letters if c.isalnum() or c in "'-"))
-    prior = _letter_prior(alphabet, lm) if alphabet else None
+    prior = (
+        Vocabulary(alphabet, lm, None, 1.0).letter_prior if alphabet and isinstance(lm, NgramModel) else None
+    )
     scorer = LmScorer(lm, lambda word: spelling(word) - unknown_cost, prior)
     if scorer.unknown_share(_sample(lists)) <= _MOSTLY:
         return scorer
@@ -112,11 +114,6 @@ def lm_scorer_for(
 
 def _sample(lists: Sequence[NBest]) -> list[str]:
     return [nbest.entries[0].text for nbest in lists[:: len(lists) // _SAMPLE + 1]]
-
-
-def _letter_prior(alphabet: Alphabet, lm: LanguageModel) -> WordScore | None:
-    """From a word to its log-probability under the letter bigram that the search uses."""
-    return Vocabulary(alphabet, lm, None, 1.0).letter_prior if isinstance(lm, NgramModel) else None
 
 
 def require_short(lists: Sequence[NBest]) -> None:

@@ -61,9 +61,7 @@ def word_splitter(
 
 
 def make_speller(alphabet: Alphabet) -> Speller:
-    return (WrittenSpeller if alphabet.case == "mixed" or {".", ","} & alphabet.characters else Speller)(
-        alphabet
-    )
+    return (WrittenSpeller if alphabet.is_written else Speller)(alphabet)
 
 
 class Speller:
@@ -111,7 +109,7 @@ class WrittenSpeller(Speller):
         self._class_of = np.array(
             [numbers.setdefault(_plain_label(x), len(numbers)) for x in alphabet.labels]
         )
-        self._by_class = np.argsort(self._class_of, kind="stable")
+        self._by_class = np.argsort(self._class_of, stable=True)
         self._class_starts = np.searchsorted(self._class_of[self._by_class], np.arange(len(numbers)))
         self._space_class = numbers.get(" ")
         self._spellings, self._digits = cache(self._phrase_spellings), cache(write_digits)

@@ -1,1 +1,0 @@
-from ctcasr.lm.load import INSTALL, KenlmModel  # noqa  # SHIM

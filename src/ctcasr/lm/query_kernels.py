@@ -1,1 +1,0 @@
-from ctcasr.lm.query import query  # noqa  # SHIM

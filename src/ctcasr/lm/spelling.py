@@ -1,1 +1,0 @@
-from ctcasr.lm.tokenizer import MARKS  # noqa  # SHIM

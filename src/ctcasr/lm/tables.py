@@ -1,1 +1,0 @@
-from ctcasr.lm.model import NO_CONTEXT, NgramTrie as Tables  # noqa  # SHIM

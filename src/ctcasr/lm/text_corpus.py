@@ -1,1 +1,0 @@
-from ctcasr.lm.corpus import TextCorpus  # noqa  # SHIM

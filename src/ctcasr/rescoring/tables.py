@@ -1,1 +1,0 @@
-from ctcasr.rescoring.scores import with_exact_scores  # noqa  # SHIM
