@@ -13,7 +13,7 @@ _ANYWHERE = 1e-6
 
 
 class Memory(NamedTuple):
-    """Clips by steps by values. One clip's memory serves any number of hypotheses."""
+    """What the decoder attends to, as (clips, steps, values). One clip's memory serves many hypotheses."""
 
     keys: torch.Tensor
     values: torch.Tensor
@@ -28,9 +28,10 @@ class State(NamedTuple):
 
 
 class Attention(nn.Module):
-    """Attention is by dot product. If location-aware, it has a prior too: the last weights, convolved with a
-    filter that the decoder chooses. The filter starts as a small move forward, so that a new decoder follows
-    the audio from its first updates.
+    """A decoder with dot-product attention, which may also be location-aware.
+
+    Location-aware attention adds a prior: the previous weights, convolved with a filter that the decoder
+    chooses. The filter starts as a small move forward, so that even a new decoder follows the audio.
     """
 
     unigram: torch.Tensor

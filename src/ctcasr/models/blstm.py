@@ -11,24 +11,24 @@ from ctcasr.models.transducer import Transducer
 
 
 class Bidirectional(nn.Module):
-    """Two LSTMs over (steps, clips, values).
+    """A forward and a backward LSTM over a tensor of (steps, clips, values).
 
-    The second reads each clip reversed within its own length, so padding cannot reach a result. Packed
-    sequences would do the same, several times more slowly on a CPU.
+    The backward one reads each clip reversed within its own length, so that padding cannot change a result.
+    Packed sequences would do the same, but are several times slower on a CPU.
     """
 
     def __init__(self, width: int, cells: int) -> None:
         super().__init__()
         self.onward, self.backward = nn.LSTM(width, cells), nn.LSTM(width, cells)
         for lstm in (self.onward, self.backward):
-            lstm.get_parameter("bias_ih_l0").data[cells : 2 * cells] += 1  # forget gates start open
+            lstm.get_parameter("bias_ih_l0").data[cells : 2 * cells] += 1  # The forget gates start open.
 
     def forward(self, x: torch.Tensor, mirror: torch.Tensor | None) -> torch.Tensor:
         return torch.cat([self.onward(x)[0], _reverse(self.backward(_reverse(x, mirror))[0], mirror)], 2)
 
 
 def _mirror(steps: int, lengths: torch.Tensor) -> torch.Tensor:
-    """The row of the flattened batch that each row changes place with."""
+    """The order of the flattened batch's rows that reverses each clip and leaves its padding in place."""
     step, clip = (torch.arange(count, device=lengths.device) for count in (steps, len(lengths)))
     mirrored = torch.where(step[:, None] < lengths, lengths - 1 - step[:, None], step[:, None])
     return (mirrored * len(lengths) + clip).flatten()
@@ -53,10 +53,10 @@ class Vgg(nn.Module):
             nn.init.kaiming_normal_(weight) if weight.dim() > 1 else nn.init.zeros_(weight)
 
     def forward(self, frames: torch.Tensor, lengths: torch.Tensor | None) -> torch.Tensor:
-        x = frames.transpose(0, 1)[..., None].permute(0, 3, 1, 2)  # channels last, the quicker layout
+        x = frames.transpose(0, 1)[..., None].permute(0, 3, 1, 2)  # Channels last is the quicker layout.
         for halving, plain in zip(self.halving, self.plain, strict=True):
             x = halving(x).relu()
-            if lengths is not None:  # so that padding cannot reach a result
+            if lengths is not None:  # Padding is set to zero, so that it cannot change a result.
                 lengths = lengths // 2
                 x = x * (torch.arange(x.shape[2], device=x.device) < lengths[:, None])[:, None, :, None]
             x = plain(x).relu()
@@ -64,7 +64,7 @@ class Vgg(nn.Module):
 
 
 def _split(x: torch.Tensor, parts: int) -> torch.Tensor:
-    """Each step of (steps, clips, values) as `parts` shorter steps."""
+    """Split each step of (steps, clips, values) into `parts` steps that share out its values."""
     clips, width = x.shape[1], x.shape[2] // parts
     return x.view(-1, clips, parts, width).transpose(1, 2).reshape(-1, clips, width) if parts > 1 else x
 
@@ -76,6 +76,8 @@ def _head(head: Head, width: int, labels: int) -> Attention | Transducer:
 
 
 class Blstm(nn.Module):
+    """The network of a model. Callers standardise its input with `mean` and `deviation`."""
+
     mean: torch.Tensor
     deviation: torch.Tensor
 
@@ -101,9 +103,10 @@ class Blstm(nn.Module):
     def forward(
         self, frames: torch.Tensor, steps: torch.Tensor | None = None, dropout: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """The top layer's (steps, clips, cells), for standardised (steps, clips, stacked values).
+        """The top layer's states as (steps, clips, cells), for frames of (steps, clips, stacked values).
 
-        `dropout` holds a factor for each layer, clip and cell, which applies at every step.
+        `steps` has each clip's length, if some clips are padded. `dropout` holds a factor for each layer,
+        clip and cell, which applies at every step.
         """
         shape = self.shape
         if self.vgg:
@@ -122,26 +125,26 @@ class Blstm(nn.Module):
         return self.norms[-1](x)
 
     def logits(self, encoded: torch.Tensor) -> torch.Tensor:
-        """The CTC head's (label frames, clips, labels)."""
+        """The CTC output's scores as (label frames, clips, labels), for the top layer's states."""
         return _split(self.output(encoded).float(), self.shape.emit)
 
-    def frames(self, encoded: torch.Tensor) -> torch.Tensor:
-        """What a search reads: the CTC log-probabilities and then, for a head, their step's values."""
-        log_probs = self.logits(encoded).log_softmax(2)
-        if self.head is None:
-            return log_probs
-        return torch.cat([log_probs, _split(encoded.repeat(1, 1, self.shape.emit), self.shape.emit)], 2)
 
+class SingleClip(nn.Module):
+    """Runs a BLSTM on one clip, which is given as samples if there is a `front_end`, and else as frames.
 
-class Recogniser(nn.Module):
-    """One clip's samples to `Blstm.frames`."""
+    It returns the CTC log-probabilities. If the BLSTM has a head, it also returns the top layer's states,
+    repeated so that there is a row for each row of log-probabilities.
+    """
 
-    def __init__(self, front_end: nn.Module, blstm: Blstm) -> None:
+    def __init__(self, blstm: Blstm, front_end: nn.Module | None) -> None:
         super().__init__()
-        self.front_end, self.blstm = front_end, blstm
+        self.blstm, self.front_end = blstm, front_end or nn.Identity()
 
-    def forward(self, samples: torch.Tensor) -> torch.Tensor:
-        frames = (self.front_end(samples) - self.blstm.mean) / self.blstm.deviation
-        stack = self.blstm.shape.stack
-        steps = frames[: frames.shape[0] // stack * stack].reshape(-1, 1, stack * len(self.blstm.mean))
-        return self.blstm.frames(self.blstm(steps))[:, 0]
+    def forward(self, clip: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        blstm, stack, emit = self.blstm, self.blstm.shape.stack, self.blstm.shape.emit
+        frames = (self.front_end(clip) - blstm.mean) / blstm.deviation
+        encoded = blstm(frames[: frames.shape[0] // stack * stack].reshape(-1, 1, stack * len(blstm.mean)))
+        log_probs = blstm.logits(encoded).log_softmax(2)[:, 0]
+        if blstm.head is None:
+            return (log_probs,)
+        return log_probs, _split(encoded.repeat(1, 1, emit), emit)[:, 0]

@@ -34,8 +34,9 @@ class CharacterLstm(nn.Module):
         return self.output(self.norm(hidden)).float().log_softmax(2), memory
 
     def step(self, labels: torch.Tensor, memory: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """`forward` for one label of each text, with each text's memory in a row. `nn.LSTM` would repack its
-        weights for every call.
+        """Like `forward`, for one label of each text, with each text's memory in one row.
+
+        It calls the cells directly, since `nn.LSTM` would repack its weights at every call.
         """
         x, parts, new = self.embedding(labels), memory.split(self.lstm.hidden_size, 1), []
         for layer, weights in enumerate(self.lstm.all_weights):

@@ -16,6 +16,7 @@ FORMAT_VERSION = 2
 """Version 1 lacks `channels`, `pyramid` and `head`, whose defaults describe its networks."""
 SAMPLE_RATE = 16000
 PITCH_VALUES = 3
+GRANITE_STATES = 1024
 
 
 @dataclass(frozen=True)
@@ -23,33 +24,40 @@ class FrontEnd:
     """What the BLSTM reads. It is never trained, so its frames can be computed once."""
 
     kind: str
-    """`whisper`, `whisper-halved`, `mel`, `mel+pitch` or `spectrogram`."""
+    """`granite`, `whisper`, `whisper-halved`, `mel`, `mel+pitch` or `spectrogram`."""
     width: int
-    """Values a frame."""
+    """How many values a frame has."""
     hop: int
-    """Samples a frame."""
+    """How many samples lie between the starts of two frames."""
     repository: str | None = None
     revision: str | None = None
     sha256: str | None = None
     layers: tuple[int, ...] = ()
-    """The encoder layers, from 1, whose outputs are joined."""
+    """The encoder layers, counted from 1, whose outputs are joined."""
+
+    @property
+    def acoustic_width(self) -> int:
+        """How many of a frame's first values describe sound. The rest are letters, which are never masked."""
+        return GRANITE_STATES if self.kind == "granite" else self.width
 
 
 @dataclass(frozen=True)
 class Shape:
+    """The size and layout of a BLSTM."""
+
     layers: int
     cells: int
-    """In each direction."""
+    """How many cells a layer has in each direction."""
     stack: int
-    """Front-end frames read in one step."""
+    """How many front-end frames are read in one step."""
     emit: int
-    """Label frames written in one step."""
+    """How many label frames are written in one step."""
     residual: bool = True
-    """Adds an input projection, layer norms and skip connections to the paper's plain stack."""
+    """Whether an input projection, layer norms and skip connections are added to the plain stack."""
     channels: tuple[int, ...] = ()
-    """Of the VGG blocks before the BLSTM. Each halves the frame rate, so `stack` is 2 to their number."""
+    """The channels of each VGG block before the BLSTM. Each block halves the rate, and so doubles `stack`."""
     pyramid: int = 0
-    """How many of the first layers halve the rate. A step is one of the top layer."""
+    """How many of the first layers halve the rate. Steps are counted at the top layer."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,9 @@ class ModelConfig:
     front_end: FrontEnd
     shape: Shape
     labels: tuple[str, ...]
-    """The first is the blank."""
+    """What each output column spells. The first is the blank."""
     decoding: dict[str, Any] = field(default_factory=dict)
+    """The `Decoder` arguments that measured best."""
     head: Head | None = None
 
     @property

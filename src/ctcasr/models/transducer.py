@@ -1,4 +1,4 @@
-"""A transducer's prediction and joint networks (Graves 2012). The first has no state but the last labels."""
+"""A transducer's prediction and joint networks (Graves 2012). Prediction sees only the last few labels."""
 
 import torch
 from torch import nn
@@ -15,11 +15,11 @@ class Transducer(nn.Module):
         self.output = nn.Linear(cells, labels)
 
     def predict(self, contexts: torch.Tensor) -> torch.Tensor:
-        """From the last `CONTEXT` labels, along the last axis. Blanks stand before a text's start."""
+        """The prediction for each run of `CONTEXT` labels on the last axis. Blanks pad a text's start."""
         return self.expect(self.mix(self.embedding(contexts).flatten(-2)).relu())
 
     def forward(self, encoded: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """What `joint` takes for each clip: at each step, and before each label and after the last."""
+        """The two inputs of `joint`: a row for each step, and a row for each prefix of the labels."""
         contexts = nn.functional.pad(labels, (CONTEXT, 0)).unfold(1, CONTEXT, 1)
         return self.hear(encoded).transpose(0, 1), self.predict(contexts)
 

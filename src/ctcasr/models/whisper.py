@@ -1,6 +1,5 @@
 """Whisper's encoder as a front end. It reads a clip as it is, without padding it to 30 s."""
 
-import hashlib
 import json
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from safetensors import safe_open
 from torch import nn
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.hashing import file_sha256
 from ctcasr.models import hub
 from ctcasr.models.config import FrontEnd
 from ctcasr.models.spectral import PowerSpectrum
@@ -16,7 +16,7 @@ from ctcasr.models.spectral import PowerSpectrum
 WEIGHTS = "model.safetensors"
 HEAD_WIDTH = 64
 FULL_RATE_LAYERS = 2
-"""In a halved encoder. From here on, a frame is so like its neighbour that averaging them loses little."""
+"""A halved encoder averages pairs of frames after this many layers. They are so alike that little is lost."""
 
 
 class _Attention(nn.Module):
@@ -45,7 +45,7 @@ class _Layer(nn.Module):
 
 
 class WhisperEncoder(nn.Module):
-    """Samples to the joined outputs of the layers in `taps`. Names follow the checkpoint.
+    """Turns samples into the joined outputs of the layers in `taps`. Its parts have the checkpoint's names.
 
     If `halved`, the upper layers read the mean of each two frames.
     """
@@ -90,12 +90,11 @@ def load(front_end: FrontEnd) -> WhisperEncoder:
         front_end.revision,
         lambda found: all((found / name).exists() for name in files),
     )
-    with (folder / WEIGHTS).open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != front_end.sha256:
-            raise CtcasrError(
-                f"{(folder / WEIGHTS).resolve()} is not the front end that this model was trained on. "
-                "Delete that file, and it will be downloaded again."
-            )
+    if file_sha256(folder / WEIGHTS) != front_end.sha256:
+        raise CtcasrError(
+            f"{(folder / WEIGHTS).resolve()} is not the front end that this model was trained on. "
+            "Delete that file, and it will be downloaded again."
+        )
     return read(folder, front_end.layers, front_end.kind == "whisper-halved")
 
 
@@ -107,7 +106,7 @@ def read(folder: Path, taps: tuple[int, ...], halved: bool = False) -> WhisperEn
         def tensor(name: str) -> torch.Tensor:
             if "qkv_proj" in name:
                 return torch.cat([tensor(name.replace("qkv", part)) for part in "qkv"])
-            if name.endswith("k_proj.bias"):  # Whisper has none
+            if name.endswith("k_proj.bias"):  # Whisper's keys have no bias.
                 return torch.zeros(encoder.width)
             return stored.get_tensor(f"model.encoder.{name}")
 
