@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ctcasr.core.files import bundled
 from ctcasr.core.types import Frames
 from ctcasr.models import granite
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
@@ -27,7 +28,10 @@ def load(spec: ModelSpec, device: str) -> Model:
     load_network = _on_granite if config.front_end.kind == "granite" else _with_front_end
     head = config.head.kind if config.head else None
     network = load_network(spec, config, device)
-    return Model(spec, config.alphabet, SAMPLE_RATE, config.frame_samples, network, head=head)
+    # A spectrum is standardised over its clip, so added silence upsets a model that never heard any.
+    pads = bool(config.front_end.repository) or spec.folder().parent == bundled("models").resolve()
+    sizes = SAMPLE_RATE, config.frame_samples
+    return Model(spec, config.alphabet, *sizes, network, head=head, pads_short_clips=pads)
 
 
 def _with_front_end(spec: ModelSpec, config: ModelConfig, device: str) -> Network:
@@ -58,9 +62,8 @@ def _on_granite(spec: ModelSpec, config: ModelConfig, device: str) -> Network:
 
     def network(samples: np.ndarray) -> Frames:
         middle = lower(samples)
-        log_probs, *encoded = module.run(tandem_frames(middle, layout))
         language = other_language(middle.pieces[:, 0], middle.probabilities[:, 0])
-        return Frames(log_probs, encoded[0] if encoded else None, language)
+        return Frames(*module.run(tandem_frames(middle, layout)), language=language)
 
     return network
 
