@@ -21,8 +21,8 @@ from ctcasr.search.word_scores import (
     start_word,
 )
 
-_MAX_LABELS = 32
-"""The most labels that are tried at one frame."""
+_MAX_LABELS, _MAX_LABELS_FOR_HOTWORDS = 32, 128
+"""The most labels that are tried at one frame. In written text, many are variants of the same letters."""
 _SHARED_ENDING = 4
 """Prefixes are recombined only if they end in this many equal characters, and so have the same timing."""
 _LEAST_BLANK = 1e-38
@@ -65,7 +65,9 @@ class BeamStream:
 
     def __init__(self, scorer: WordScorer, recombine: bool) -> None:
         self._scorer = scorer
-        beam, labels = scorer.options.beam, min(len(scorer.alphabet), _MAX_LABELS)
+        is_wide = scorer.alphabet.is_written and scorer.options.hotwords
+        labels = min(len(scorer.alphabet), _MAX_LABELS_FOR_HOTWORDS if is_wide else _MAX_LABELS)
+        beam = scorer.options.beam
         self._shared = _SHARED_ENDING if recombine else 0
         room = beam * (labels + 1)
         self._work = Buffers(

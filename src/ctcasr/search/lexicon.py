@@ -50,9 +50,8 @@ def read_rows(path: Path, encoding: str) -> list[Row]:
     shares = {sign: sum(bool(re.search(pattern, line)) for line in lines) for sign, pattern in signs.items()}
     delimiter = next((sign for sign, count in shares.items() if count and 2 * count >= len(lines)), "\t")
     try:
-        rows = list(
-            csv.reader(map(str.rstrip, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
-        )
+        ended = (line.rstrip() + "\n" for line in lines)
+        rows = list(csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:  # The quotation marks are text, as in CMU's entry "CLOSE-QUOTE.
         rows = [line.split(delimiter) for line in lines]
     rows = [[" ".join(cell.split()) for cell in row] for row in rows]

@@ -165,6 +165,9 @@ class WordScorer:
 
     def _weights(self, hotwords: int) -> Weights:
         options, margin, closed = self.options, self.options.beam_margin, self._lexicon is not None
+        if hotwords and self.alphabet.is_written and options.margin is None:
+            # An unusual spelling falls far behind before it has earned its bonus.
+            margin += min(options.hotword_weight, 15) / 3
         prior_weight = options.lm_weight * options.letter_prior
         hot_gain = options.hotword_weight / 2 if hotwords else 0
         gain = max(options.word_bonus, 0) + hot_gain + 2 * prior_weight
