@@ -27,7 +27,7 @@ from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.timing import widened
 from ctcasr.pipeline.workers import ChunkResults, Job
 from ctcasr.search.align import align_words, frames_needed
-from ctcasr.search.greedy import GreedyStream
+from ctcasr.search.ctc import GreedyStream
 from ctcasr.search.results import Span
 
 _DOUBTFUL = 0.3

@@ -148,7 +148,7 @@ def resolve_settings(
         raise CtcasrError("A character LSTM needs the built-in search. Leave out `greedy` and `decoder`.")
 
     spec: ModelSpec | None = getattr(model, "spec", None)
-    best: dict[str, Any] = {} if greedy else dict(spec.search if spec else getattr(model, "decoding", {}))
+    best: dict[str, Any] = {} if greedy else dict(spec.search if spec else {})
     own_lm = best.pop("lm", None)
     ngrams = None if character_lm else _ngram_lm(lm, own_lm, spec, language)
     if asks_for_beam:

@@ -132,15 +132,18 @@ class Alphabet:
         return character if self.has_bytes or character in self.characters or character.isspace() else ""
 
     def _merged(self, word: str) -> list[int]:
-        """Join neighbouring pieces, those that make the lowest label first."""
+        """Join neighbouring pieces, those that make the lowest label first.
+
+        A capitalised piece ranks with its lower-case twin, as in vocabularies that add the capitals last.
+        """
         numbers, pieces = self._numbers, list(word)
         while joins := [
-            (numbers[joined], at)
+            (min(numbers[joined], numbers.get(joined.lower(), len(self))), at, joined)
             for at, (a, b) in enumerate(pairwise(pieces))
             if (joined := _from_bytes(_to_bytes(a + b)) if self.has_bytes else a + b) in numbers
         ]:
-            label, at = min(joins)
-            pieces[at : at + 2] = [self.labels[label]]
+            _, at, piece = min(joins)
+            pieces[at : at + 2] = [piece]
         return [numbers[piece] for piece in pieces]
 
     @cached_property

@@ -27,7 +27,7 @@ from ctcasr.lm.model import LanguageModel, NgramModel
 from ctcasr.models.attention import Attention
 from ctcasr.models.transducer import CONTEXT, Transducer, joint
 from ctcasr.search.align import align_words
-from ctcasr.search.greedy import GreedyStream
+from ctcasr.search.ctc import GreedyStream
 from ctcasr.search.options import DecodeOptions, Hotwords
 from ctcasr.search.results import EMITTED, Hypothesis, Search, Span, Stream, settled, spans
 from ctcasr.search.word_scores import WordScorer

@@ -9,7 +9,7 @@ from ctcasr.core.jit import inner, kernel
 from ctcasr.core.types import Frames
 from ctcasr.search.results import EMITTED, Hypothesis, Span, probabilities, settled, spans
 from ctcasr.search.spelling import BREAK, DECIMAL_MARK, FIGURE, JOINER
-from ctcasr.search.trie import OUTSIDE, SPACE
+from ctcasr.search.vocabulary import OUTSIDE, SPACE
 from ctcasr.search.word_scores import (
     PREFIX,
     Graph,

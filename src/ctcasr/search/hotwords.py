@@ -23,7 +23,7 @@ from ctcasr.search.lexicon import (
 )
 from ctcasr.search.results import Hypothesis, Span, Stream, join_spans
 from ctcasr.search.spelling import find_words
-from ctcasr.search.trie import OUTSIDE, ROOT, SPACE, build_trie
+from ctcasr.search.vocabulary import OUTSIDE, ROOT, SPACE, build_trie
 from ctcasr.text.sentences import ends_sentence
 
 LINK = np.dtype([("fallback", "i4"), ("earned", "f4"), ("advance", "f4")])

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import cast
 
 import numpy as np
 
 from ctcasr.core.progress import task
 from ctcasr.search.ctc import CtcSearch
+from ctcasr.search.options import DecodeOverrides
 
 WEIGHTS = {
     "lm_weight": (0.2, 0.05, 3.0),
@@ -31,7 +33,7 @@ def tune(
     with task("Tuning the decoder") as advance:
 
         def errors(weights: dict[str, float]) -> float:
-            results = quick.with_options(**weights).decode_batch(frames)
+            results = quick.with_options(**cast(DecodeOverrides, weights)).decode_batch(frames)
             advance(1)
             return count_errors([result.text for result in results])
 

@@ -6,13 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError
-from ctcasr.core.jit import kernel
+from ctcasr.core.jit import inner, kernel
 from ctcasr.lm.cache import Contents, cached
 from ctcasr.lm.model import NgramModel, NgramTrie
 from ctcasr.lm.query import query
@@ -28,9 +28,19 @@ from ctcasr.search.spelling import (
     kind_of,
     letter_model,
 )
-from ctcasr.search.trie import SPACE, build_trie
 
 LN10 = math.log(10)
+ROOT, OUTSIDE = 0, -1
+SPACE = ord(" ")
+
+NODE = np.dtype(
+    [("code", "i4"), ("children", "i4"), ("first", "i4"), ("end", "i4"), ("word", "i4"), ("mass", "f4")]
+)
+"""A node of a trie: a prefix of the sorted strings `first:end`.
+
+Its children run from `children` to the next node's `children`. `code` is its last character, and `word` is
+the number of the string that ends here, or -1.
+"""
 SYMBOL = np.dtype([("code", "i4"), ("folded", "i4"), ("letter", "i4"), ("kind", "i4")])
 """A character of a label. `code` tells hypotheses apart, `folded` is its spelling in the tries, `letter` is
 its column in the letter models, and `kind` is one of the kinds in `spelling`."""
@@ -243,6 +253,45 @@ class Vocabulary:
         return 2 * len(words.intersection(fold(label).strip() for label in self.alphabet.labels)) >= len(
             words
         )
+
+
+def build_trie(strings: Sequence[str]) -> np.ndarray:
+    """The nodes of distinct, sorted strings, level by level, and one more to end the last one's children."""
+    text = code_points("".join(strings))
+    lengths = np.array([len(string) for string in strings], np.int64)
+    starts = lengths.cumsum() - lengths
+    levels = [np.array([(SPACE, 0, 0, len(strings), -1, 0)], NODE)]
+    parents = [np.array([-1])]
+    active, nodes = np.arange(len(strings)), np.zeros(len(strings), np.int64)
+    count = 1
+    for depth in range(lengths.max(initial=0)):
+        longer = lengths[active] > depth
+        active, nodes = active[longer], nodes[longer]
+        letter = text[starts[active] + depth]
+        is_new = np.diff((nodes << 32) + letter, prepend=-1) != 0
+        new = np.flatnonzero(is_new)
+        level = np.zeros(len(new), NODE)
+        level["code"], level["first"] = letter[new], active[new]
+        level["end"] = active[np.append(new[1:], len(active)) - 1] + 1
+        level["word"] = np.where(lengths[active[new]] == depth + 1, active[new], -1)
+        levels.append(level)
+        parents.append(nodes[new])
+        nodes = count + is_new.cumsum() - 1
+        count += len(new)
+    trie = np.concatenate([*levels, np.zeros(1, NODE)])
+    trie["children"] = np.searchsorted(np.concatenate(parents), np.arange(count + 1))
+    return trie
+
+
+@inner
+def trie_child(trie: np.ndarray, node: int, code: int) -> Any:
+    """The node that continues `node` with a character, or `OUTSIDE`."""
+    at, size = np.int64(trie[node].children), np.int64(trie[node + 1].children - trie[node].children)
+    while size > 1:
+        half = size >> 1
+        at += half * (trie[np.uint64(at + half)].code <= code)
+        size -= half
+    return at if size and trie[np.uint64(at)].code == code else OUTSIDE
 
 
 def _price_numbers(spelling: np.ndarray, prior: np.ndarray, figure: int) -> None:

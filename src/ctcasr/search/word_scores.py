@@ -17,8 +17,16 @@ from ctcasr.search.hotwords import HotwordList, HotwordTables, hotword_tables
 from ctcasr.search.options import DecodeOptions
 from ctcasr.search.results import Span, join_spans
 from ctcasr.search.spelling import BYTE, DECIMAL_MARK, FIGURE, IDEOGRAPH, JOINER, LETTER
-from ctcasr.search.trie import OUTSIDE, ROOT, SPACE, trie_child
-from ctcasr.search.vocabulary import LN10, LabelTables, Vocabulary, WordTables
+from ctcasr.search.vocabulary import (
+    LN10,
+    OUTSIDE,
+    ROOT,
+    SPACE,
+    LabelTables,
+    Vocabulary,
+    WordTables,
+    trie_child,
+)
 
 _HOT_WORD, _HOT_TOTAL = 1e-4, 0.02
 """The probability that a hotword is raised to, and the most that a long list of them shares."""
