@@ -31,5 +31,6 @@ from .rescoring.result import Rescored as Rescored
 from .scoring.comparison import Comparison as Comparison, compare as compare
 from .scoring.counts import ErrorCounts as ErrorCounts
 from .scoring.result import Score as Score
+from .search.hotwords import read_hotwords as read_hotwords
 from .server.serve import serve as serve
 from .training.settings import TrainOptions as TrainOptions

@@ -9,7 +9,7 @@ from ctcasr.core.alphabet import Alphabet
         (["<pad>", "|", *"ABÉ'"], " bé’\u0301? e\u0301b ", "B,É,', ,É,B"),
         (["<unk>", "bc", "▁a", "▁ab", "▁", *"abc"], "abc ab c", " a,bc, ab, ,c"),  # byte pairs
         (["<unk>", "bc", "▁abb", "▁a", "▁", *"abc"], "abbc", " abb,c"),
-        (["<unk>", "▁ha", "af", "▁", *"afhH", "▁h", "▁H", "▁Ha"], "Haf", " Ha,f"),
+        (["<unk>", "▁h", "▁ha", "af", "▁", *"afhH", "▁H", "▁Ha"], "Haf", " Ha,f"),
         (["[PAD]", "a", "##b", "ab"], "abb a", " ab,b, a"),
     ],
 )
