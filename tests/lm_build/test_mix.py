@@ -29,16 +29,20 @@ def test_equals_the_definition_and_sums_to_one(build, general, random_text, doma
     models = {0.25: build(lines, order=domain_order), 0.75: other}
     mixed = build(lines, order=domain_order, mix=other.path, mix_weight=0.25)
     mixed.assert_is_a_distribution()
-    assert mixed.entries.keys() == models[0.25].entries.keys() | other.entries.keys()
-    for ngram in mixed.entries.keys() - {("<s>",)}:
+    assert mixed.entries.keys() >= models[0.25].entries.keys() | other.entries.keys()
+    for ngram in (ngram for ngram in mixed.entries if len(ngram) > 1):
         histories = [ngram[:end] for end in range(1, len(ngram))]
-        weights = [
+        inside, outside = (
             prior * math.prod(probability(each, h) for h in histories) for prior, each in models.items()
-        ]
-        terms = [
-            weight * probability(each, ngram) for weight, each in zip(weights, models.values(), strict=True)
-        ]
-        assert mixed.entries[ngram][0] == pytest.approx(math.log10(sum(terms) / sum(weights)), abs=1e-4)
+        )
+        share = min(inside / (inside + outside), 0.5)
+        expected = share * probability(models[0.25], ngram) + (1 - share) * probability(other, ngram)
+        assert mixed.entries[ngram][0] == pytest.approx(math.log10(expected), abs=1e-4)
+
+
+def test_a_key_word_is_likely_after_the_domains_words_only(build, general):
+    mixed = build(["open valve", "valve shut", "shut valve"] * 5, mix=general().path, mix_weight=0.5)
+    assert 10 ** mixed.log_probability(("open", "shut")) > 0.005 > 10 ** mixed.log_probability(("a", "shut"))
 
 
 def test_the_chosen_weight_keeps_most_of_both_models(general, random_text, tmp_path):

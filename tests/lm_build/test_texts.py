@@ -20,6 +20,7 @@ PLAIN = "\n".join(CLEAN) + "\n"
 KEYED = "".join(f"utt_{number} {line}\n" for number, line in enumerate(CLEAN))
 FILES = {
     "windows.txt": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "terminal.txt": PLAIN.replace("close", "\x1b[32mclose\x1b[0m"),
     "mac.txt": PLAIN.replace("\n", "\r"),
     "gaps.txt": "\n \n" + PLAIN.replace("\n", " \n\n").replace(" ", "\t\u00a0").rstrip(),
     "prose.txt": "It’s cold — today! “Close the door.” Thank you…",

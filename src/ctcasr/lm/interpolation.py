@@ -3,6 +3,10 @@
 The interpolation is Bayesian (Allauzen and Riley, 2011). After a history h, a model's weight is its prior
 weight times its own probability of h, so the domain counts for little once the words have left it.
 As in SRILM, the result has the n-grams of both models, and its back-off weights are worked out anew.
+
+Ordinary speech backs off to the same short n-grams as the domain does, so two rules protect it. The general
+model always keeps a share of the weight. And the domain's key words are listed as bigrams after each of the
+domain's words, in place of being made likely after every word.
 """
 
 from collections.abc import Iterator
@@ -15,14 +19,19 @@ from ctcasr.lm.arpa import EntryFormatter, write_arpa
 from ctcasr.lm.arpa_kernels import LOG_ZERO
 from ctcasr.lm.model import NO_CONTEXT, NgramModel, NgramTrie
 from ctcasr.lm.query import query_each
-from ctcasr.lm.tokenizer import BOS, EOS, MARKS
+from ctcasr.lm.tokenizer import BOS, EOS, MARKS, UNK
 
 DEFAULT_WEIGHT = 0.3
 """The domain's weight if its text is too short to hold any of it out."""
 LEAST_WEIGHT = 0.1
 """Even a text that is much like the general model's must make its new words likely enough to be heard."""
 MOST_WEIGHT = 0.5
-"""The general model keeps the rest, however badly it predicts the domain, for the sake of ordinary speech."""
+"""The general model keeps the rest after any history, unless the caller gives the domain more."""
+_KEY_WORD_PROBABILITY, _KEY_WORD_RATIO = 1e-3, 5
+"""A key word has at least this probability in the domain, and is this many times as likely there."""
+_KEY_WORD_UNIGRAM = 0.01
+"""The part of its share of the domain's probability that a key word keeps as a unigram."""
+_MOST_ADDED_BIGRAMS = 500_000
 _EM_STEPS = 30
 _TINY = 1e-9
 _LINES_A_BLOCK = 200_000
@@ -57,7 +66,12 @@ def interpolate(domain: NgramModel, general: NgramModel, weight: float) -> Ngram
     ]
     context, word = np.zeros(len(words), np.int64), np.arange(len(words), dtype=np.int32)
     unigrams = _mix(components, context, word)
-    unigrams[BOS] = 0
+    top_order = max(domain.order, general.order)
+    key_words = _key_words(*components) if top_order > 1 else np.zeros(0, np.int64)
+    unigrams[key_words] -= (1 - _KEY_WORD_UNIGRAM) * components[0].weights[key_words]
+    added = np.add.outer(np.setdiff1d(components[0].to_mixed, [UNK, EOS]) * len(words), key_words).ravel()
+    # The words that the domain lacks are the general model's, so its `<unk>` has nothing to stand for.
+    unigrams[UNK], unigrams[BOS] = components[1].weights[UNK], 0
     unigrams /= unigrams.sum()
     unigrams[BOS] = 1
     for component in components:
@@ -65,14 +79,14 @@ def interpolate(domain: NgramModel, general: NgramModel, weight: float) -> Ngram
     none = np.zeros(0, np.int32)
     trie = NgramTrie(word, _log(unigrams), none.view(np.float32), np.full(1, len(words), np.int32), none)
     starts, shorter = [0, len(words)], np.full(len(words), NO_CONTEXT, np.int32)
-    for order in range(2, max(domain.order, general.order) + 1):
+    for order in range(2, top_order + 1):
         if order > 2:
             shorter = query_each(trie, shorter[context], word)[1]
-        context, word = _merge_ngrams(components, order, len(words))
+        context, word = _merge_ngrams(components, order, len(words), added if order == 2 else added[:0])
         trie = _with_order(trie, shorter, context, word, _mix(components, context, word))
         starts.append(len(trie.word))
     text = np.frombuffer("\n".join([*words, ""]).encode(), np.uint8)
-    return NgramModel(trie, text, starts, bos=BOS, eos=EOS, unknown=0)
+    return NgramModel(trie, text, starts, bos=BOS, eos=EOS, unknown=UNK)
 
 
 def write_model(model: NgramModel, file: IO[bytes], digits: int) -> None:
@@ -115,8 +129,22 @@ class _Component:
         return cls(model, prior, to_mixed, from_mixed, to_mixed, np.array([NO_CONTEXT]), np.array([prior]))
 
 
-def _merge_ngrams(components: list[_Component], order: int, words: int) -> tuple[np.ndarray, np.ndarray]:
-    """The context and the last word of each n-gram of this order that either model has, in a trie's order."""
+def _key_words(domain: _Component, general: _Component) -> np.ndarray:
+    """The words that are common in the domain and far rarer outside it. Call it after the unigrams."""
+    inside, outside = domain.weights / domain.prior, general.weights / general.prior
+    is_key = (inside >= _KEY_WORD_PROBABILITY) & (inside >= _KEY_WORD_RATIO * outside)
+    is_key[[UNK, BOS]] = False
+    commonest = np.argsort(-inside * is_key, stable=True)[: np.count_nonzero(is_key)]
+    return commonest[: _MOST_ADDED_BIGRAMS // len(domain.to_mixed)]
+
+
+def _merge_ngrams(
+    components: list[_Component], order: int, words: int, added: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The context and the last word of each n-gram of this order that either model has, in a trie's order.
+
+    `added` has more n-grams, each as its context times `words` plus its last word.
+    """
     keys = []
     for component in components:
         model = component.model
@@ -126,22 +154,26 @@ def _merge_ngrams(components: list[_Component], order: int, words: int) -> tuple
         contexts, first, end = model.starts[order - 2 : order + 1]
         context = np.repeat(component.places, np.diff(model.trie.children[contexts : first + 1]))
         keys.append(context * words + component.to_mixed[model.trie.word[first:end]])
-    distinct, places = np.unique(np.concatenate(keys), return_inverse=True)
-    components[0].places, components[1].places = np.split(places, [len(keys[0])])
+    distinct, places = np.unique(np.concatenate([*keys, added]), return_inverse=True)
+    components[0].places, components[1].places, _ = np.split(places, np.cumsum(list(map(len, keys))))
     return distinct // words, (distinct % words).astype(np.int32)
 
 
 def _mix(components: list[_Component], context: np.ndarray, word: np.ndarray) -> np.ndarray:
     """The probability of each word after its context. The components move on to these n-grams."""
-    total = sum(component.weights for component in components)
+    domain, general = components
+    posterior = domain.weights / np.maximum(domain.weights + general.weights, np.finfo(float).tiny)
+    domain_share = np.minimum(posterior, max(domain.prior, MOST_WEIGHT))
     mixed = np.zeros(len(word))
-    for component in components:
+    for component, share, exact in zip(
+        components, (domain_share, 1 - domain_share), (posterior, 1 - posterior), strict=True
+    ):
         model, numbers = component.model, component.from_mixed[word]
         asked = np.where(numbers < 0, model.unknown, numbers)
         scores, component.states = query_each(model.trie, component.states[context], asked)
-        share = np.divide(component.weights, total, out=np.full_like(total, component.prior), where=total > 0)
-        component.weights = share[context] * 10**scores * (numbers >= 0)
-        mixed += component.weights
+        probability = 10**scores * (numbers >= 0)
+        mixed += share[context] * probability
+        component.weights = exact[context] * probability
     return mixed
 
 

@@ -22,6 +22,7 @@ MAX_EXPANSION = 1000
 _SAMPLE_LINES = 1000
 _ID = re.compile(r"\n[^\S\n]*\S+")
 _FINAL_ID = re.compile(r"\([^\s()]*[\d_][^\s()]*\)[^\S\n]*$", re.MULTILINE)
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _WRAP = re.compile(r"\n(?=[^\S\n]*\S)(?<=[^\n]\n)")
 _TRANSCRIPT = "To read its transcripts, unpack it if need be, and end its name in"
 _NOT_PROSE = {
@@ -97,7 +98,7 @@ def _read(path: Path, encoding: str) -> Iterator[str]:
                 raise UnicodeError
             if (allowed := allowed - len(block)) < 0:
                 raise CtcasrError(f"{path} expands over {MAX_EXPANSION} times. Unpack and check it first.")
-            yield block.replace("\ufeff", "")
+            yield (_TERMINAL_COLOUR.sub("", block) if "\x1b" in block else block).replace("\ufeff", "")
 
 
 def _require_prose(text: str, path: Path) -> None:
