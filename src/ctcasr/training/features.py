@@ -18,8 +18,7 @@ from ctcasr.core.files import replacing
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
 from ctcasr.models.conversions import digest
-from ctcasr.models.front_ends import build_front_end
-from ctcasr.models.torch_modules import load_module
+from ctcasr.models.front_ends import load_front_end
 from ctcasr.training.examples import Plan, render
 from ctcasr.training.selection import Skips
 
@@ -54,10 +53,7 @@ class FeatureStore:
         self, config: ModelConfig, folder: Path, device: str, threads: int, pad: bool = False
     ) -> None:
         self.config, self.folder, self.threads, self.pad = config, folder, threads, pad
-        front_end = config.front_end
-        name = f"the {front_end.repository or front_end.kind} front end"
-        module = load_module(name, digest(front_end), lambda: (build_front_end(front_end), {}), device)
-        self._front_end = lambda samples: module.run(samples)[0]
+        self._front_end = load_front_end(config.front_end, device)
 
     def examples(self, plans: Sequence[Plan], skips: Skips) -> list[Example]:
         """An example for each plan that has usable audio. The clips that are not usable go to `skips`."""

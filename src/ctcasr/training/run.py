@@ -19,7 +19,7 @@ from ctcasr.models.attention import Attention
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
 from ctcasr.models.conversions import digest
-from ctcasr.models.spec import find_model
+from ctcasr.models.spec import DEFAULT_MODEL, find_model
 from ctcasr.models.store import read_blstm
 from ctcasr.training import checkpoint, migration, retention
 from ctcasr.training.checkpoint import State, earlier_state
@@ -227,6 +227,10 @@ def first_network(
     blstm = Blstm(config)
     if initial:
         blstm.load_state_dict(_trained_weights(config, initial), strict=False)
+    elif config.front_end.acoustic_width < config.front_end.width:
+        # Letters are mostly zeros, so their own deviations would blow up the rare ones.
+        scaling = InitialModel.read(DEFAULT_MODEL).weights
+        blstm.load_state_dict({name: scaling[name] for name in ("mean", "deviation")}, strict=False)
     else:
         measured = examples[:: 1 + len(examples) // MEASURED_EXAMPLES]
         frames = np.concatenate([each.frames() for each in measured])

@@ -128,7 +128,8 @@ class Trainer:
         # A process with no clip of its own must still take part in the exchange of gradients.
         own, weight = ([examples[at] for at in positions], 1) if positions else (examples[:1], 0)
         rngs = [np.random.default_rng([settings.seed, step, at]) for at in positions or [0]]
-        batch = collate(own, self.blstm, rngs, settings.dropout, MASKING * settings.augment)
+        masking, maskable = MASKING * settings.augment, self.config.front_end.acoustic_width
+        batch = collate(own, self.blstm, rngs, settings.dropout, masking, maskable)
         size = max(1, sum(self.objective.size(example.text) for example in examples))
         loss = self._loss(batch, rngs) * weight / size
         total = loss * group.size  # The processes' gradients are averaged.
