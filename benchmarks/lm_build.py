@@ -1,4 +1,7 @@
-"""Time `ctcasr lm` against KenLM's lmplz and query, which must be on the PATH, as whole processes."""
+"""Time `ctcasr lm` against KenLM's lmplz and query, which must be on the PATH, as whole processes.
+
+For a short run, give the first lines of a text.
+"""
 
 import argparse
 import os

@@ -21,7 +21,7 @@ type ModelKind = Literal["small", "large", "written"]
 _WITH_AUDIO: dict[ModelKind, dict[str, float]] = {
     "small": {"external": 1.0, "ctc": 0.37, "lm": 0.7, "letters": -0.3, "words": -0.8, "edits": -4.5},
     "large": {"external": 1.0, "ctc": 0.8, "lm": 0.7, "words": 0.0, "edits": -2.5},
-    "written": {"external": 1.0, "ctc": 2.5, "lm": 0.8, "words": -1.0, "edits": -2.5},
+    "written": {"external": 1.0, "ctc": 1.0, "lm": 0.25, "letters": -0.1, "words": -0.7, "edits": -2.5},
 }
 _WITHOUT_AUDIO = {"external": 1.0, "lm": 0.4, "words": 0.0}
 _HMM_WITH_AUDIO = {"external": 0.02, "ctc": 1.0, "lm": 1.1, "letters": -0.3, "words": 0.0, "edits": -1.5}
