@@ -66,7 +66,7 @@ class Rescored:
                 {name: float(scored.scores[name][at]) for name in weights},
                 at + 1 if at < scored.listed else None,
             )
-            for at in np.argsort(-totals, kind="sscored").tolist()
+            for at in np.argsort(-totals, stable=True).tolist()
         ]
 
     def format(self, as_json: bool = False) -> str:

@@ -39,7 +39,7 @@ def with_own(
 
     `spoken` gives the words of a text as they are said.
     """
-    order = np.argsort(-scored.totals(weights), kind="sscored")
+    order = np.argsort(-scored.totals(weights), stable=True)
     base = scored.texts[order[0]].split()
     own = _in_style_of(scored.texts, own, spoken)
     pool = _Pool(scored, score_texts, spoken)
@@ -50,7 +50,7 @@ def with_own(
     totals = pool.scored.totals(weights)
     chosen: list[Patch] = []
     together = []
-    for at in np.argsort(-totals[places], kind="sscored"):
+    for at in np.argsort(-totals[places], stable=True):
         patch = patches[at]
         if totals[places[at]] > totals[order[0]] and all(
             patch.start > c.end or patch.end < c.start for c in chosen
