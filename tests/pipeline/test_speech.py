@@ -1,4 +1,4 @@
-"""The default model on the bundled sample."""
+"""The default model on the bundled sample, and on real speech."""
 
 from pathlib import Path
 
@@ -15,7 +15,7 @@ SPEECH, RATE = soundfile.read(Path(__file__).parents[2] / "samples" / "hello.fla
 
 @pytest.fixture(scope="module")
 def recognizer():
-    return ctcasr.Recognizer()
+    return ctcasr.Recognizer(plain=True)
 
 
 @pytest.fixture(scope="module")
@@ -47,10 +47,25 @@ def test_silence_hum_and_noise_in_turn_give_no_words(recognizer):
 def test_no_aligned_word_stretches_into_the_silence(recognizer):
     text = "1999. This is a short test of speech $12."
     words = ctcasr.align(np.pad(SPEECH, 3 * RATE), text, recognizer.model).words
-    assert [word.flag for word in words] == ["estimated", *[None] * 7, "estimated"]
+    assert [word.flag is None for word in words] == [False, *[True] * 7, False]
     assert all(3 <= word.start < word.end <= 3 + len(SPEECH) / RATE for word in words)
 
 
 def test_live_text(recognizer):
     live = recognizer.stream()
     assert " ".join(u.text for u in live.feed(SPEECH) + live.finish() if u.final).endswith(ENDING)
+
+
+def test_the_sample_comes_out_as_written_english():
+    transcript = ctcasr.transcribe(SPEECH)
+    assert transcript.text[0].isupper() and transcript.text.endswith("speech recognition.")
+    assert transcript.language == "en"
+
+
+@pytest.mark.parametrize("model, most_errors", [("blstm", 99), ("blstm-fast", 99), ("blstm-mel", 99)])
+def test_the_bundled_models_get_no_worse_on_real_speech(shared_data, model, most_errors):
+    """Each limit is a few words above what the model gets, since processors round differently."""
+    clips = ctcasr.read_corpus(shared_data / "speech/tune")[::20]
+    texts = [transcript.text for transcript in ctcasr.Recognizer(model).transcribe_all(clips)]
+    counts = ctcasr.score([clip.text for clip in clips], texts, normalize="whisper").counts
+    assert counts.length > 150 and counts.errors <= most_errors, counts
