@@ -35,10 +35,10 @@ REPLAY_WEIGHT = 0.5
 """The weight in the loss of the divergence per second. The main loss counts per character."""
 SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)
 """The shares of the change in the weights that are tried, in this order."""
-TOLERATED_RISE, TOLERATED_ERRORS = 0.03, 2.5
-"""How far the greedy WER on ordinary speech may rise, or its errors if it has few words.
+TOLERATED_RISE, TOLERATED_SHARE, TOLERATED_ERRORS = 0.01, 0.08, 2.5
+"""Greedy WER on ordinary speech may rise by the largest of this much, this share and these errors.
 
-On real speech and with the trigram, the rise is about a quarter as large.
+A weak model's greedy errors are mostly misspellings, which the search with an LM corrects.
 """
 UNDERSTOOD_WER = 0.7
 """A model whose greedy WER on ordinary speech is higher has nothing to keep."""
@@ -51,7 +51,7 @@ class OrdinarySpeech:
 
     def has_suffered(self, wer_before: float, wer: float) -> bool:
         words = sum(len(example.text.split()) for example in self.held_out)
-        return wer - wer_before > max(TOLERATED_RISE, TOLERATED_ERRORS / words)
+        return wer - wer_before > max(TOLERATED_RISE, TOLERATED_SHARE * wer_before, TOLERATED_ERRORS / words)
 
 
 def ordinary_speech(

@@ -15,11 +15,12 @@ from ctcasr.core.files import cache_dir
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
 from ctcasr.formats.corpus import read_corpus
+from ctcasr.models import tandem
 from ctcasr.models.attention import Attention
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
 from ctcasr.models.conversions import digest
-from ctcasr.models.spec import DEFAULT_MODEL, find_model
+from ctcasr.models.spec import find_model
 from ctcasr.models.store import read_blstm
 from ctcasr.training import checkpoint, migration, retention
 from ctcasr.training.checkpoint import State, earlier_state
@@ -227,15 +228,14 @@ def first_network(
     blstm = Blstm(config)
     if initial:
         blstm.load_state_dict(_trained_weights(config, initial), strict=False)
-    elif config.front_end.acoustic_width < config.front_end.width:
-        # Letters are mostly zeros, so their own deviations would blow up the rare ones.
-        scaling = InitialModel.read(DEFAULT_MODEL).weights
-        blstm.load_state_dict({name: scaling[name] for name in ("mean", "deviation")}, strict=False)
     else:
         measured = examples[:: 1 + len(examples) // MEASURED_EXAMPLES]
         frames = np.concatenate([each.frames() for each in measured])
-        blstm.mean.copy_(torch.from_numpy(frames.mean(0, np.float64)))
-        blstm.deviation.copy_(torch.from_numpy(frames.std(0) + 1e-3))
+        mean, deviation = frames.mean(0, np.float64), frames.std(0) + 1e-3
+        if config.front_end.kind == "granite":
+            mean, deviation = tandem.standardisation(mean, deviation)
+        blstm.mean.copy_(torch.from_numpy(mean))
+        blstm.deviation.copy_(torch.from_numpy(deviation))
     if isinstance(blstm.head, Attention):
         counts = Counter("".join(example.text for example in examples)) + Counter({"": len(examples)})
         blstm.head.unigram.copy_(torch.tensor([counts[label] / counts.total() for label in config.labels]))
