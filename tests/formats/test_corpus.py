@@ -335,3 +335,26 @@ def test_every_file_of_a_corpus_is_guarded(tmp_path):
         for name in files:
             with pytest.raises(CtcasrError, match="one of the inputs"):
                 check_output(tmp_path / name, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("names", "times"),
+    [
+        ("Start (s),End (s)", "0.5,2"),
+        ("Start Time (ms),End Time (ms)", "500,2000"),
+        ("segment_start,segment_end", "0.5,2"),
+        ("Begin Time - ss.msec,End Time - ss.msec", "0.5,2"),
+        ("onset,offset", "0.5,2"),
+        ("tmin,tmax", "0.5,2"),
+        ("start_sec,dur", "0.5,1.5"),
+    ],
+)
+def test_times_under_other_names(tmp_path, names, times):
+    assert parts(tmp_path, "t.csv", f"path,{names}\na.wav,{times}\n") == [("a", 0.5, 2, None)]
+
+
+@pytest.mark.parametrize("names", ["from,to", "start_sample,end_sample", "start,length", "start,end"])
+def test_times_that_cannot_be_read_are_not_ignored(tmp_path, names):
+    sound(tmp_path / "a.wav", 4)
+    with pytest.raises(CtcasrError, match="line 3: .*seconds"):
+        parts(tmp_path, "t.csv", f"path,{names}\na.wav,0,1500\na.wav,1500,3000\n")

@@ -70,6 +70,10 @@ def test_a_record_without_its_hypothesis_is_missing(score, warnings, tmp_path):
         (table({"asr": "a", "predicted_text": "b"}), "both 'asr' and 'predictedtext'"),
         (table({"whisper": "a"}), "line 2: no field holds the hypothesis. It has id, whisper"),
         ("[Script Info]\nTitle: a\n", "cannot be scored"),
+        ("[00:01.00]a\n", "cannot be scored"),
+        ("0.000000\t1.500000\ta\n", "cannot be scored"),
+        (manifest({"text": "a", "hypotheses": ["b"]}), "'hypotheses' is a list"),
+        (manifest({"text": "a", "nbest": [{"text": "b"}]}), "'nbest' is a list"),
     ],
 )
 def test_an_unclear_hypothesis_is_refused(score, hypothesis, message):
@@ -107,6 +111,10 @@ def test_a_row_of_totals_is_no_utterance(score):
         ("interview\tdoors open", "interview doors shut"),
         ("interview DOORS OPEN", "interview doors shut"),
         ("interview Doors open.", "interview doors shut"),
+        ("Interview The door.", "Interview The floor."),
+        ("interview I can.", "interview I ran."),
+        ("meeting-notes doors open", "meeting-notes doors shut"),
+        ("below doors open", "below doors shut"),
         ("talk doors open", "talk doors shut"),
         ("talk doors open", "doors shut"),
         ("7 doors open", '{"id": "7", "text": "doors shut"}'),
@@ -114,6 +122,8 @@ def test_a_row_of_totals_is_no_utterance(score):
 )
 def test_the_id_of_a_single_recording_is_no_word(score, tmp_path, reference, hypothesis):
     (tmp_path / "talk.mp3").touch()
+    (tmp_path / "audio").mkdir()
+    (tmp_path / "audio" / "below.wav").touch()
     assert counts(score(reference, hypothesis)) == (1, 1, 0, 0)
 
 
@@ -349,3 +359,23 @@ def test_references_take_the_ids_of_the_lists(tmp_path):
     for text in "a <sil> b\nc\n", "clips/MON.wav a b\nclips/TUE.wav c\n", "tue c\nmon a b\n":
         (tmp_path / "ref").write_text(text)
         assert texts_by_id(read_transcripts(tmp_path / "ref"), ["mon", "tue"]) == {"mon": "a b", "tue": "c"}
+
+
+@pytest.mark.parametrize("output", ["", "thank you for watching"])
+def test_the_output_of_a_failed_system_is_not_passed_over(score, output):
+    with pytest.raises(ctcasr.CtcasrError, match="If 'whisper' holds the other side"):
+        score(manifest({"text": "a b"}), manifest({"text": "a b", "whisper": output}))
+
+
+@pytest.mark.parametrize(
+    "hypothesis",
+    [
+        json.dumps({"segments": [{"text": "good"}, {"text": "day"}], "word_segments": []}),
+        json.dumps({"systeminfo": "AVX", "transcription": [{"text": " good"}, {"text": " day"}]}),
+        "[_BEG_] good [SPEAKER_TURN] day[_TT_50]",
+        "<eng><asr><notimestamps> good day <en-US>",
+        "1\n00:00:00,000 --> 00:00:01,000\ngood&nbsp;day\n",
+    ],
+)
+def test_the_words_of_other_recognisers(score, hypothesis):
+    assert counts(score("good day", hypothesis)) == (2, 0, 0, 0)

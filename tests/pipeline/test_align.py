@@ -332,3 +332,12 @@ def test_a_corpus_grows_and_overwrite_replaces_only_the_recordings_own_clips(tal
         with pytest.raises(ctcasr.CtcasrError, match="inputs|list of the clips"):
             talk(corpus=folder, overwrite=True, **clash)
     assert (folder / "text").read_bytes() == expected
+
+
+@pytest.mark.parametrize("format", ["textgrid", "json", "stm", "ctm", "markers"])
+def test_only_the_words_of_a_transcript_file_are_aligned(talk, tmp_path, format):
+    marked = "[NOISE] We came down from the hills<PERIOD><sos/eos>"
+    (tmp_path / "given").write_text(
+        marked if format == "markers" else ctcasr.format_transcript(talk(), format)
+    )
+    assert talk("given").text.rstrip(".") == "We came down from the hills"

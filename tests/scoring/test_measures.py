@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ctcasr
-from ctcasr.scoring import levenshtein, word_ids
+from ctcasr.scoring import word_ids
 
 
 def jiwer_counts(references, hypotheses):

@@ -9,16 +9,17 @@ from ctcasr.alignment.subtitles import cue_words, retime
 from ctcasr.alignment.text import text_words
 from ctcasr.api.recognizer import ModelChoice, as_model
 from ctcasr.core.errors import CtcasrError, log
-from ctcasr.core.files import read_text
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
 from ctcasr.core.types import AcousticModel, Alignment
 from ctcasr.formats import destination
 from ctcasr.formats.subtitle_reader import is_subtitles, is_webvtt, parse_cues
 from ctcasr.formats.subtitles import AlignedSubtitles
+from ctcasr.formats.transcript_reader import read_text_to_align
 from ctcasr.models.spec import ModelSpec, choose_model
 from ctcasr.pipeline.sources import Audio, AudioSource, as_source
 from ctcasr.pipeline.workers import run
+from ctcasr.text.markers import without_markers
 
 type PathName = str | os.PathLike[str]
 
@@ -67,7 +68,7 @@ def align_file(
     `output` is a file, a folder that ends in a slash, or `"-"` for standard output. `corpus` is a folder for
     `write_clips`. Only the file that `output` names is replaced without `overwrite`, and no input ever is.
     """
-    text = read_text(Path(text_file), encoding)
+    text = read_text_to_align(Path(text_file), encoding)
     source = as_source(audio, CLIP_RATE, channel)
     part = source.utterance
     plan = destination.plan([part], format, output, several=False, default="json")
@@ -121,7 +122,10 @@ def _align(source: AudioSource, text: str, name: str, model: AcousticModel, thre
     text = text.removeprefix("\ufeff")
     lines = text.splitlines()
     cues = parse_cues(lines, name) if is_subtitles(lines) else None
-    words = text_words(text) if cues is None else [word for cue in cues for word in cue_words(cue)]
+    if cues is None:
+        words = text_words("\n".join(map(without_markers, lines)))
+    else:
+        words = [word for cue in cues for word in cue_words(cue)]
     if not words:
         raise CtcasrError(f"{name} has no words to align. Check that it is the right file.")
     [found] = run(alignment_job(model, words), [source], thread_count(threads))

@@ -9,7 +9,7 @@ from ctcasr.core.errors import CtcasrError, log
 from ctcasr.formats import nist
 from ctcasr.formats.ids import as_id, loose_id
 from ctcasr.formats.records import SPEAKER_FIELDS, Fields, field_name
-from ctcasr.formats.transcript_records import EITHER_SIDE, comparable_words, rival_field
+from ctcasr.formats.transcript_records import EITHER_SIDE, comparable_words, failed_field, rival_field
 from ctcasr.formats.transcripts import Transcripts, from_channels, interpret
 from ctcasr.formats.turns import Turn, join_turns, speaker_key, speaker_keys, texts_by_speaker
 from ctcasr.text.line_ids import SAMPLE_LINES
@@ -122,10 +122,12 @@ def _refuse_reference_as_hypothesis(reference: Transcripts, hypothesis: Transcri
     )
     same_file = Path(reference.source).resolve() == Path(hypothesis.source).resolve()
     sample = zip(pairs.ids[:SAMPLE_LINES], pairs.references, pairs.hypotheses, strict=False)
-    equal = (
+    equal = all(
         comparable_words(said) == comparable_words(heard) for key, said, heard in sample if key not in missing
     )
-    if (same_file and name in reference.text_fields) or (rival and all(equal)):
+    if equal and not rival and reference.fields:
+        rival = failed_field(hypothesis.fields or [], {name, "normalizedtext", *reference.fields[0]})
+    if (same_file and name in reference.text_fields) or (rival and equal):
         advice = f"If {rival!r} holds the other side, name" if rival else "Name"
         raise CtcasrError(
             f"{hypothesis.source}: the field {name!r} would be scored against the same text. "

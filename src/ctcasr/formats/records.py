@@ -25,9 +25,18 @@ FILE_FIELDS = (
     *("filepath", "file", "wav", "clip", "recording", "name"),
 )
 SPEAKER_FIELDS = ("speaker", "speakerid", "spk", "spkid", "clientid")
-START_FIELDS = ("offset", "start", "starttime", "begin", "begintime", "offsetms", "startms")
-END_FIELDS = ("end", "endtime", "stop", "endms")
-CHANNEL_FIELDS = ("audiochannel", "channel")
+_TIME_FORMS = [
+    prefix + "{}" + time + unit
+    for unit in ("", "s", "sec", "secs", "seconds", "ssmsec", "ms", "msec", "milliseconds")
+    for prefix in ("", "segment", "seg")
+    for time in ("", "time")
+]
+"""The ways to name a time, such as `start`, `segment_start` and `Start Time (ms)`."""
+START_FIELDS, END_FIELDS, DURATION_FIELDS = (
+    tuple(form.format(word) for form in _TIME_FORMS for word in words)
+    for words in (("onset", "offset", "start", "begin", "tmin"), ("end", "stop", "tmax"), ("duration", "dur"))
+)
+CHANNEL_FIELDS = ("audiochannel", "channelselector", "channel")
 TEXT_FIELDS = ("text", "normalizedtext", "sentence", "transcript", "transcription", "txt", "words", "wrd")
 REFERENCE_FIELDS = ("reference", "ref", "referencetext", "groundtruth", "truth", "target")
 HYPOTHESIS_FIELDS = (
@@ -330,7 +339,8 @@ def _json_values(text: str, source: object) -> Iterator[tuple[int, object]]:
 
 def _is_keyed_by_id(item: _JsonObject) -> bool:
     known = {*ID_FIELDS, *FILE_FIELDS, *SPEAKER_FIELDS, *_ANY_TEXT_FIELD}
-    return all(field_name(key) not in known and isinstance(value, str | _JsonObject) for key, value in item)
+    kinds = {type(value) for _, value in item}
+    return (kinds <= {str} or kinds == {_JsonObject}) and all(field_name(key) not in known for key, _ in item)
 
 
 def _json_fields(item: _JsonObject) -> tuple[Fields, list[tuple[str, list]]]:

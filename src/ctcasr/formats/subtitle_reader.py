@@ -47,7 +47,7 @@ def parse_cues(lines: Sequence[str], source: object) -> list[Cue]:
     cues: list[Cue] = []
     previous_markup = ""
     for start, end, markup in _blocks(lines, webvtt, source):
-        voices = _voices(markup) if webvtt else [(None, _SRT_TAG.sub("", markup))]
+        voices = _voices(markup) if webvtt else [(None, _SRT_TAG.sub("", markup).replace("&nbsp;", " "))]
         for speaker, text in voices:
             text_lines = tuple(filter(None, map(str.strip, text.split("\n"))))
             cue = Cue(start, end, text_lines, speaker, markup if len(voices) == 1 else "")

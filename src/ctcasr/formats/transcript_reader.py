@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.files import read_text
 from ctcasr.formats import nist, transcript_records
 from ctcasr.formats.audio_files import has_audio_suffix, visible_files
 from ctcasr.formats.ids import file_id, file_ids
@@ -40,10 +41,11 @@ _ALIASES = {"jsonl": "json", "tsv": "csv", "txt": "plain"}
 _SUFFIXES = (".txt", ".lab", ".srt", ".vtt", ".json", ".trn", ".ctm", ".stm", ".textgrid")
 _UNREAD_FORMAT = re.compile(
     r"\s*(<\?xml|<tt[\s>]|<!DOCTYPE|\[Script Info\]|\{\\rtf|%PDF|Scenarist_SCC"
+    r"|\[\d\d:\d\d\.\d\d\]\S|\[(?:ar|ti|al):[^\n]*\]\n|\d+\.\d{6}\t\d+\.\d{6}\t"
     r"|[\d:]{7}\.\d+,[\d:]{7}\.\d+\n)",
     re.IGNORECASE,
 )
-"""The starts of XML, HTML, ASS, RTF, PDF, SCC and SBV files, whose markup would be counted as words."""
+"""The starts of XML, HTML, ASS, RTF, PDF, SCC, LRC, Audacity and SBV files, whose markup is no speech."""
 _UNSPOKEN = re.compile(r"\[[^\[\]]*\](?!:)|^\([^()]*\)$|>>+|[♪♫]")
 """What subtitles show but nobody says: sounds, and the marks of a new speaker and of music."""
 
@@ -101,6 +103,21 @@ def read_sentences(path: Path, encoding: str = "utf-8") -> list[str]:
     return [turn.text for turn in chain.from_iterable(transcripts.turns.values())]
 
 
+def read_text_to_align(path: Path, encoding: str = "utf-8") -> str:
+    """Prose or subtitles as they are, or else the words of a TextGrid, JSON, stm or ctm file."""
+    if not (path.suffix.lower() == ".textgrid" and _starts_as_utf16(path)):
+        text = read_text(path, encoding)
+        sample = [line for line in text.splitlines() if line.strip() and not nist.is_comment(line)]
+        if not sample or _recognise(path, sample, sample[:SAMPLE_LINES]) not in (
+            "json",
+            "textgrid",
+            "stm",
+            "ctm",
+        ):
+            return text
+    return "\n\n".join(read_sentences(path, encoding))
+
+
 def _starts_as_utf16(path: Path) -> bool:
     """Praat saves a TextGrid that is not ASCII as UTF-16, and its format marks that with the first bytes."""
     if not path.is_file():
@@ -119,7 +136,7 @@ def _recognise(path: Path, lines: Sequence[str], sample: Sequence[str]) -> str:
         return "textgrid"
     if _UNREAD_FORMAT.match(start):
         raise CtcasrError(
-            f"{path} is in a format that cannot be scored. Export it as text, SRT or a TextGrid."
+            f"{path} is in a format that cannot be scored or aligned. Export it as text, SRT or a TextGrid."
         )
     if timed := nist.timed_format(sample, path.suffix.lower()):
         return timed

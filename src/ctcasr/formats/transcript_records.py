@@ -1,7 +1,7 @@
 """Transcripts in tables and JSON: which field holds the text of each side, and who spoke."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from ctcasr.core.errors import CtcasrError
@@ -50,6 +50,10 @@ def from_records(records: Records, format: str, role: Role, encoding: str) -> Tr
     names, ids = _text_fields(records, role), record_ids(records)
     texts = record_texts(records, names, encoding) if "textfilepath" in names else records.column(names)
     turns = {}
+    if not names and len(texts) == 1:  # WhisperX and whisper.cpp write only the segments of the text.
+        parts = [part for array in ("segments", "transcription") for part in records.children(0, array)]
+        if parts and all("text" in part for part in parts):
+            texts = [" ".join(part["text"] or "" for part in parts)]
     for row in range(len(texts)) if records.nested and (ids or len(texts) == 1) else ():
         if found := _speaker_turns(records, row):
             turns[ids[row] if ids else ""] = found
@@ -64,6 +68,8 @@ def from_records(records: Records, format: str, role: Role, encoding: str) -> Tr
         raise records.error(
             row, f"no field holds the {role}. It has {found_names}. Name one {(names or [role])[0]!r}."
         )
+    if role == "hypothesis" and set(names) <= set(EITHER_SIDE):
+        _refuse_lists_of_hypotheses(records, texts)
     speakers = records.column(SPEAKER_FIELDS)
     transcripts = Transcripts(
         str(records.source),
@@ -78,6 +84,21 @@ def from_records(records: Records, format: str, role: Role, encoding: str) -> Tr
     )
     # A record without its hypothesis is left out, so that it counts as missing.
     return transcripts if all(present) else transcripts.select(present)
+
+
+def _refuse_lists_of_hypotheses(records: Records, texts: Sequence[str | None]) -> None:
+    """Beside an N-best list, `text` is the reference unless it is the list's first entry."""
+    for (row, name), entries in records.nested.items():
+        if entries and (name == "nbest" or _OTHER_NAMES["hypothesis"].fullmatch(name)):
+            first = (
+                entries[0]
+                if isinstance(entries[0], str)
+                else next(records.children(row, name), {}).get("text")
+            )
+            if first is not None and comparable_words(first) != comparable_words(texts[row] or ""):
+                raise records.error(
+                    row, f"{name!r} is a list. Put the text to score in a field 'hypothesis'."
+                )
 
 
 def _printable(texts: Sequence[str | None]) -> list[str]:
@@ -127,6 +148,17 @@ def rival_field(rows: Sequence[Fields], used: Sequence[str], texts: Sequence[str
         )
         differs = any(version != words for version, words in versions)
         if name not in used and name not in _NOT_TEXTS and differs and 3 * related >= len(sample):
+            return name
+    return None
+
+
+def failed_field(rows: Sequence[Fields], used: Collection[str]) -> str | None:
+    """Another field that is always empty or always a sentence, as the output of a failed system is."""
+    sample = rows[:SAMPLE_LINES]
+    for name in dict.fromkeys(name for row in sample for name in row):
+        values = [row.get(name) for row in sample]
+        failed = set(values) == {""} or all(len((value or "").split()) > 2 for value in values)
+        if failed and name not in used and name not in _NOT_TEXTS:
             return name
     return None
 

@@ -30,6 +30,9 @@ from ctcasr.text.line_ids import (
     often_starts_sentences,
 )
 
+_MOST_FILES_BELOW = 2000
+"""How many files in the folders beside a transcript are looked at to find its recording."""
+
 
 @dataclass(frozen=True)
 class Transcripts:
@@ -119,13 +122,14 @@ def _possible_ids(transcripts: Transcripts) -> list[str]:
 
 
 def _names_its_recording(lines: Transcripts) -> bool:
-    """Whether a file's only line starts with the name of a recording beside it, and then has a sentence."""
+    """Whether a file's only line starts with the name of a recording near it, and then has a sentence."""
     filled = list(islice(filter(str.strip, lines.texts), 2))
     words = filled[0].split(None, 3) if len(filled) == 1 else []
     path = Path(lines.source)
     if len(words) < (2 if path.name == "text" else 3) or often_starts_sentences(words[0]):
         return False
-    if not any(has_audio_suffix(file) and file_id(file) == words[0] for file in path.parent.glob("*")):
+    nearby = chain(path.parent.glob("*"), islice(path.parent.glob("*/*"), _MOST_FILES_BELOW))
+    if not any(has_audio_suffix(file) and file_id(file) == words[0] for file in nearby):
         return False
     log.info(
         '%s: %r is read as an id, since a recording has that name. `format="plain"` keeps it.', path, words[0]

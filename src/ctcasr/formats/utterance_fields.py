@@ -7,10 +7,19 @@ from pathlib import Path
 
 from ctcasr.core.errors import log
 from ctcasr.formats.audio_files import header_info, listed_path
-from ctcasr.formats.records import CHANNEL_FIELDS, END_FIELDS, FILE_FIELDS, START_FIELDS, Records, read_lines
+from ctcasr.formats.records import (
+    CHANNEL_FIELDS,
+    DURATION_FIELDS,
+    END_FIELDS,
+    FILE_FIELDS,
+    START_FIELDS,
+    Records,
+    read_lines,
+)
 
-_DURATION_FIELDS = ("duration", "durationms")
+_MILLISECONDS = re.compile(r"(?:ms|(?<!ss)msec|milliseconds)$")
 _TIME = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,15}(?:[.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?")
+_LIKE_A_TIME = re.compile(r"start|begin|^end|^(?:from|to|in|out|length)(?:s|ms|time)?$")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _SAME_LENGTH = 0.05
 """Two lengths that differ by less than this many seconds are one length, rounded twice."""
@@ -41,11 +50,21 @@ def time_spans(records: Records, paths: list[Path]) -> Iterator[tuple[float, flo
     """Each record's start and end in seconds. None is the end of the file."""
     _require_label_times(records, paths)
     uses = Counter(paths)
-    starts, ends, durations = (
-        _times(records, names) for names in (START_FIELDS, END_FIELDS, _DURATION_FIELDS)
+    start_name, duration_name = records.find(START_FIELDS) or "", records.find(DURATION_FIELDS) or ""
+    # After an onset, the offset is where the sound ends.
+    end_name = (
+        records.find([*END_FIELDS, start_name.replace("onset", "offset") if "onset" in start_name else ""])
+        or ""
     )
+    starts, ends = _times(records, start_name, is_end=False), _times(records, end_name, is_end=True)
+    durations = _times(records, duration_name, is_end=False)
+    if not (any(ends) or any(durations)):
+        _refuse_unknown_times(records, paths)
+    elif not any(durations):
+        _require_seconds(records, paths, ends, end_name)
+    in_seconds = "" if _MILLISECONDS.search(duration_name) else duration_name
     for row, (path, start, end, duration) in enumerate(zip(paths, starts, ends, durations, strict=True)):
-        left_empty = start is None and not records.rows[row].keys().isdisjoint(START_FIELDS)
+        left_empty = start is None and start_name in records.rows[row]
         if left_empty and (end or duration) and uses[path] > 1:
             raise records.error(row, "the start of this part of the file is empty. Fill it in.")
         if end and duration and (end - (start or 0)) / duration > 1000:
@@ -54,22 +73,53 @@ def time_spans(records: Records, paths: list[Path]) -> Iterator[tuple[float, flo
             raise records.error(row, "the end is not after the start. Correct the times.")
         if end is None and duration:
             end = (start or 0) + duration
-            if start is None and _is_rounded_length(records.rows[row].get("duration"), duration, path):
+            if start is None and _is_rounded_length(records.rows[row].get(in_seconds), duration, path):
                 end = None
         if start and end and uses[path] == 1 and "offset" not in records.names and _lasts(path, end - start):
             start, end = 0.0, None  # The clip is already cut, and the times are those of its source.
         yield start or 0.0, end
 
 
-def _times(records: Records, names: Sequence[str]) -> list[float | None]:
+def _refuse_unknown_times(records: Records, paths: list[Path]) -> None:
+    """A file that is listed several times may have its parts' times in fields with unknown names."""
+    if len(set(paths)) == len(paths) or not (unknown := list(filter(_LIKE_A_TIME.search, records.names))):
+        return
+    known = {*START_FIELDS, *END_FIELDS, *DURATION_FIELDS}
+    first_rows: dict[Path, int] = {}
+    for row, path in enumerate(paths):
+        first, fields = records.rows[first_rows.setdefault(path, row)], records.rows[row]
+        for name in unknown:
+            if (
+                name not in known
+                and fields.get(name) != first.get(name)
+                and _TIME.fullmatch(fields.get(name) or "")
+            ):
+                raise records.error(
+                    row,
+                    f"{path.name} is listed again with another {name!r}. If these are parts of the file, "
+                    "name their times start and end, in seconds. Otherwise rename that field.",
+                )
+
+
+def _require_seconds(records: Records, paths: list[Path], ends: list[float | None], name: str) -> None:
+    """Milliseconds or samples that are taken for seconds lie far past the end of the file."""
+    last, row = max((end or 0, row) for row, end in enumerate(ends))
+    if (info := header_info(paths[row])) and 0 < 20 * info.seconds < last - 60:
+        raise records.error(
+            row,
+            f"the {name} is {last:g} s, but {paths[row].name} lasts {info.seconds:.1f} s. "
+            "Give seconds, or name the fields start_ms and end_ms.",
+        )
+
+
+def _times(records: Records, name: str, *, is_end: bool) -> list[float | None]:
     """Times such as `2.5`, `2,5` or `00:01:02.5`, in seconds. An end of -1 is none, as in Kaldi."""
-    name = records.find(names) or ""
-    unit = 1000 if name.endswith("ms") else 1
+    unit = 1000 if _MILLISECONDS.search(name) else 1
     texts = records.column([name])
     comma_may_group = unit > 1 or any("." in text for text in texts if text)
     times: list[float | None] = [None] * len(texts)
     for row, text in enumerate(texts):
-        if not text or (name in END_FIELDS and text in ("-1", "-1.0")):
+        if not text or (is_end and text in ("-1", "-1.0")):
             continue
         if not (time := _TIME.fullmatch(text)):
             raise records.error(

@@ -12,7 +12,7 @@ _MANY_LINES = 30
 _AMOUNT = re.compile(r"\W*[1-9][\d.,:]*(?:st|nd|rd|th|s|am|pm)?\W*|0|0\.\d+", re.IGNORECASE)
 _ID_SIGN = re.compile(r"\d|[^\W_]_+[^\W_]|\w/\w+/|\.(?:wav|flac|mp3|m4a|ogg|opus)$", re.IGNORECASE)
 _HEADING = re.compile(r"\s*$|#(?!\S*\d)|;;|(?:utt\w*|id|key)\s+(?:text|transcript\w*)\s*$", re.IGNORECASE)
-_SENTENCE = re.compile(r"\s+(?!I\b)[A-Z].*[.?!]")
+_SENTENCE = re.compile(r"\s+[A-Z].*[.?!]")
 _COMMON_OPENER = re.compile(
     r"(?:the|an?|and|but|so|i|we|you|he|she|it|they|this|that|there|what|how|if|in|my|yes|no|oh|well|ok|okay"
     r"|hi|hello|good|thanks?|please)(?:['’]\w+)?\W*|.*[,.!?]",
@@ -101,6 +101,21 @@ def _judge_alone(rows: list[str], firsts: list[str]) -> bool | None:
     return False
 
 
+def _stands_apart(first: str, rest: str) -> bool:
+    """Whether a line's first word is not written in the style of the rest, so that it starts no sentence."""
+    if first.islower() and (rest.isupper() or _SENTENCE.match(rest)):
+        return True
+    if (
+        first[-1].isalnum()
+        and re.search(r"\w[-.]\w", first)
+        and rest.replace(" ", "").replace("'", "").isalpha()
+    ):
+        return rest.islower() or rest.isupper()
+    second = "".join(rest.split()[:1])
+    opens = second.istitle() and second.isalpha() and len(second) > 1 and often_starts_sentences(second)
+    return first[-1].isalnum() and opens and not rest.istitle()
+
+
 def _judge_together(rows: list[str], ours: list[str], theirs: list[str]) -> bool | None:
     """Whether first words that could be speech, such as `7` or `interview`, are ids in both files."""
     shared = set(ours) & set(theirs)
@@ -115,8 +130,7 @@ def _judge_together(rows: list[str], ours: list[str], theirs: list[str]) -> bool
     same_stem = len(os.path.commonprefix(ours)) > 2 and len(set(ours)) > 1
     many = len(shared) >= _MANY_LINES and shared == set(theirs)
     sentence_follows = all(
-        first.islower() and (row[len(first) :].isupper() or _SENTENCE.match(row, len(first)))
-        for row, first in zip(rows, ours, strict=True)
+        _stands_apart(first, row[len(first) :]) for row, first in zip(rows, ours, strict=True)
     )
     ordinary = most(map(often_starts_sentences, ours))
     if reordered or same_stem or many or (sentence_follows and not (ordinary and len(rows) == 1)):

@@ -12,7 +12,9 @@ _SOUNDS = (
 _MARKER = re.compile(
     rf" ?<({'|'.join(_PUNCTUATION)})>"
     rf"|\s?(?:<(?:{_DECODER_SYMBOLS}|{_SOUNDS})>|\[(?:pad|cls|sep|blank|{_SOUNDS})\]"
-    r"|<\|[\w.]{1,30}\|>|\+\+[a-z]{2,20}\+\+|(?<!\S)!sil\b)\s?",
+    r"|<\|[\w.]{1,30}\|>|<(?:end_?of_?(?:text|turn)|(?:no)?timestamps|asr|\d+\.\d\d)>|<[a-z]{3}>(?=<asr>)"
+    r"|(?-i:<[a-z]{2}-[A-Z]{2}>)|\[(?:speaker_turn|_(?:beg|eot|sot|tt_\d+)_?)\]"
+    r"|\+\+[a-z]{2,20}\+\+|(?<!\S)!sil\b)\s?",
     re.IGNORECASE,
 )
 _TAG = re.compile(r"<[^\s<>][^<>\n]{0,40}>|\[[^\[\]\n]{1,40}\]")
