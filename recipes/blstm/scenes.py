@@ -117,6 +117,25 @@ class Corpora:
             for number, turn in enumerate(chosen)
         ]
 
+    def first_words(self) -> list[Scene]:
+        """More of the same, cut to three words so that many voices can be afforded."""
+        rng = random.Random(1)
+        turns = [turn.split()[:3] for kind in CONVERSATIONS for turn in self._lines(kind)]
+        chosen = []
+        for word, count in zip(OPENING_WORDS, (90, 30, 20, 20, 15, 15, 15, 15, 15, 15), strict=True):
+            chosen += rng.choices([turn for turn in turns if turn[0].rstrip(",.?!") == word], k=count)
+        chosen += rng.sample(turns, 100)
+        return [
+            Scene(
+                f"first-{n}",
+                [Clip(None, " ".join(turn))],
+                "transcript",
+                rng.random() < 0.7,
+                rng.random() < 0.5,
+            )
+            for n, turn in enumerate(chosen)
+        ]
+
     @cached_property
     def _validated(self) -> list[Clip]:
         with (self.common_voice / "validated.tsv").open(encoding="utf-8") as lines:

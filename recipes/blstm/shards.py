@@ -1,6 +1,6 @@
 """Runs Granite over the scenes, and stores the front end's output with the text to be learnt.
 
-    python shards.py SPEECH REPOSITORIES WORK --shards 50
+    python shards.py SPEECH REPOSITORIES WORK --shards 38
 
 A second run, or a second process beside the first, skips the shards that exist. The teacher is all 16 layers
 of Granite. Where `teacher.tsv` beside this file has its text for a scene, only the first eight are run.
@@ -18,12 +18,13 @@ from pathlib import Path
 import numpy as np
 from scenes import RATE, Corpora, Scene, render
 
-from ctcasr.core.files import replacing
+from ctcasr.core.files import replacing, write_text
 from ctcasr.models import granite
 from ctcasr.models.letter_layout import in_symbols
 from ctcasr.models.tandem import RIVALS, piece_alphabet
 
 TEACHER_TEXTS = Path(__file__).with_name("teacher.tsv")
+MARKS = ",.?!;:"
 ABBREVIATIONS = {"mr": "mister", "mrs": "missus", "dr": "doctor", "st": "saint"}
 
 
@@ -36,12 +37,11 @@ class Example:
     transcript: str
     teacher: str
     """Either text is empty where the scene does not use it."""
-    clips: list[str]
 
     @property
     def text(self) -> str:
         teacher = " ".join(in_symbols(self.teacher).split())
-        if self.transcript and (teacher or self.transcript.isupper()):
+        if self.transcript and teacher:
             return punctuated(self.transcript, teacher)
         return self.transcript or teacher
 
@@ -58,17 +58,15 @@ def punctuated(transcript: str, teacher: str) -> str:
             result.append(theirs)
         elif ours:
             ours = ours[0].upper() + ours[1:] if theirs[:1].isupper() else ours
-            result.append(re.sub(r"\bi\b", "I", ours) + theirs[len(theirs.rstrip(",.?!;:")) :])
+            result.append(re.sub(r"\bi\b", "I", ours) + theirs[len(theirs.rstrip(MARKS)) :])
     return " ".join(result).replace("- ", "-")
 
 
 def read_shard(path: Path) -> Iterator[Example]:
     with np.load(path) as stored:
         arrays = [np.split(stored[name], stored["ends"][:-1]) for name in granite.Middle._fields]
-        for (name, transcript, teacher, clips), *values in zip(
-            stored["texts"].tolist(), *arrays, strict=True
-        ):
-            yield Example(name, *values, transcript, teacher, clips.split("\n"))
+        for (name, transcript, teacher, *_), *values in zip(stored["texts"].tolist(), *arrays, strict=True):
+            yield Example(name, *values, transcript, teacher)
 
 
 def best_path(pieces: np.ndarray) -> str:
@@ -93,7 +91,7 @@ class Labeller:
             if teacher is None:
                 teacher = best_path(self.upper()(middle).argmax(1))
             middles.append(middle)
-            texts.append([scene.name, scene.text.strip(), teacher, "\n".join(c.text for c in scene.clips)])
+            texts.append([scene.name, scene.text.strip(), teacher])
             if len(samples) > 3 * RATE and scene.clips:
                 other_speech = samples
         states, pieces, probabilities = map(np.concatenate, zip(*middles, strict=True))
@@ -116,7 +114,10 @@ def main() -> None:
     arguments = parser.parse_args()
     corpora = Corpora(arguments.speech, arguments.repositories, arguments.work / "texts")
     plans = {f"validation-{name}": scenes for name, scenes in corpora.validation().items()}
+    set_aside = (f"{scene.name} {scene.text}\n" for scene in plans["validation-common-voice"])
+    write_text(arguments.work / "held-out/common-voice.txt", "".join(set_aside))
     plans["training-openings"] = corpora.openings()
+    plans["training-first-words"] = corpora.first_words()
     plans |= {f"training-{number:03}": corpora.training(number) for number in range(arguments.shards)}
     folder, labeller = arguments.work / "shards", Labeller()
     folder.mkdir(exist_ok=True)
@@ -129,6 +130,11 @@ def main() -> None:
             if not (path := folder / f"{name}.npz").exists():
                 labeller.write_shard(path, scenes)
                 print(name, flush=True)
+    examples = (e for name in plans if (path := folder / f"{name}.npz").exists() for e in read_shard(path))
+    write_text(
+        arguments.work / TEACHER_TEXTS.name,
+        "".join(f"{e.name}\t{e.teacher}\n" for e in examples if e.teacher),
+    )
 
 
 if __name__ == "__main__":

@@ -1,24 +1,24 @@
 """Trains the BLSTM, first on text alone and then on speech and text together.
 
     python train.py WORK text --steps 500
-    python train.py WORK speech --steps 500 --shards 18
-    python train.py WORK final --steps 900 --shards 40
+    python train.py WORK speech --steps 1100 --shards 38
 
-Each stage starts from the one before it and writes the model folder WORK/STAGE. It goes on from its
-checkpoint if it was stopped. Speech has two stages, so that the first can run while more shards are made.
+Each stage writes the model folder WORK/STAGE, and goes on from its checkpoint if it was stopped.
 """
 
 import argparse
 import random
+import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from shards import Example, read_shard
+from shards import MARKS, Example, best_path, read_shard
 from text_examples import TextExamples
 
 from ctcasr.core.files import replacing
@@ -26,13 +26,21 @@ from ctcasr.lm.overlap import overlapping
 from ctcasr.models import store
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import GRANITE_STATES, ModelConfig, Shape
-from ctcasr.models.letter_layout import SLOTS_PER_FRAME, SYMBOLS, LetterLayout, find_spikes, letter_features
+from ctcasr.models.letter_layout import (
+    SLOTS_PER_FRAME,
+    SYMBOLS,
+    LetterLayout,
+    find_spikes,
+    in_symbols,
+    letter_features,
+)
 from ctcasr.models.tandem import FRONT_END, piece_alphabet, standardisation
+from ctcasr.text.normalize import NORMALIZERS
 from ctcasr.training.distributed import ProcessGroup
 from ctcasr.training.optimiser import Optimiser, rate_factor
 
 CONFIG = ModelConfig(FRONT_END, Shape(layers=3, cells=160, stack=1, emit=SLOTS_PER_FRAME), SYMBOLS)
-STATE_DROPOUT, STATES_MISSING, CELL_DROPOUT = 0.3, 0.15, 0.05
+STATE_DROPOUT, STATES_MISSING = 0.4, 0.15
 
 
 @dataclass(frozen=True)
@@ -44,13 +52,10 @@ class Stage:
     imitation: float
     """The weight of a second loss, the cross-entropy with the laid-out letters. It ties the output to the
     layout's times, and keeps the front end's second choices alive for the search."""
+    cell_dropout: float
 
 
-STAGES = {
-    "text": Stage(0, 1400, 0.006, 1.0),
-    "speech": Stage(1400, 700, 0.003, 0.2),
-    "final": Stage(1500, 600, 0.002, 0.2),
-}
+STAGES = {"text": Stage(0, 1400, 0.006, 1.0, 0.05), "speech": Stage(1500, 600, 0.003, 0.3, 0.1)}
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Row:
 
 def read_speech(work: Path, shards: int) -> list[Example]:
     """The training examples, without those that are close to a test or validation sentence."""
-    names = ["openings", *(f"{number:03}" for number in range(shards))]
+    names = ["openings", "first-words", *(f"{number:03}" for number in range(shards))]
     examples = [e for name in names for e in read_shard(work / f"shards/training-{name}.npz")]
     held_out = [e.text for path in work.glob("shards/validation-*.npz") for e in read_shard(path)]
     for path in work.glob("held-out/*"):
@@ -72,7 +77,27 @@ def read_speech(work: Path, shards: int) -> list[Example]:
     close = {name for (name, _), is_close in zip(sentences, found, strict=True) if is_close}
     kept = [e for e in examples if e.name not in close and len(e.states)]
     print(f"{sum(len(e.states) for e in kept) / 45_000:.2f} hours; {len(close)} scenes left out", flush=True)
-    return kept
+    return [replace(e, transcript=in_style_of(best_path(e.pieces[:, 0]), e.text), teacher="") for e in kept]
+
+
+def in_style_of(heard: str, text: str) -> str:
+    """The text with its numbers and titles written as in `heard`, wherever the two say the same.
+
+    Granite writes a number now in digits and now in words. A network that was taught to convert some of them
+    would mix the letters of both forms.
+    """
+    words, others = text.split(), in_symbols(heard).split()
+    plain = ([word.lower().strip(MARKS) for word in side] for side in (words, others))
+    result = []
+    for kind, start, end, first, last in SequenceMatcher(None, *plain, autojunk=False).get_opcodes():
+        ours, theirs = " ".join(words[start:end]), " ".join(others[first:last])
+        if kind == "replace" and re.search(r"\d|\b(Mrs?|Dr|St)\b", f"{ours} {theirs}"):
+            said, also_said = NORMALIZERS["whisper"].apply([ours, theirs])
+            if said == also_said:
+                mark = ours[len(ours.rstrip(MARKS)) :] if re.search(r"\d", ours + theirs) else None
+                ours = theirs if mark is None else theirs.rstrip(MARKS) + mark
+        result += ours.split()
+    return " ".join(result)
 
 
 def speech_batches(examples: list[Example], frames: int) -> Iterator[list[Example]]:
@@ -87,7 +112,7 @@ def speech_batches(examples: list[Example], frames: int) -> Iterator[list[Exampl
         yield from rng.sample(batches, len(batches))
 
 
-def loss(blstm: Blstm, rows: list[Row], imitation: float) -> tuple[torch.Tensor, float]:
+def loss(blstm: Blstm, rows: list[Row], stage: Stage) -> tuple[torch.Tensor, float]:
     """The loss to minimise, and its CTC part, for each label."""
     steps = torch.tensor([len(row.slots) // SLOTS_PER_FRAME for row in rows])
     frames = torch.zeros(int(steps.max()), len(rows), len(blstm.mean))
@@ -100,8 +125,8 @@ def loss(blstm: Blstm, rows: list[Row], imitation: float) -> tuple[torch.Tensor,
             own[:, :GRANITE_STATES] = torch.from_numpy(row.states)
         own.sub_(blstm.mean).div_(blstm.deviation)
         slots[: len(row.slots), number] = torch.from_numpy(row.slots)
-    frames[..., :GRANITE_STATES] *= _kept((1, len(rows), GRANITE_STATES), STATE_DROPOUT)
-    cells = _kept((CONFIG.shape.layers, len(rows), 2 * CONFIG.shape.cells), CELL_DROPOUT)
+    frames[..., :GRANITE_STATES] *= _kept((len(frames), len(rows), GRANITE_STATES), STATE_DROPOUT)
+    cells = _kept((CONFIG.shape.layers, len(rows), 2 * CONFIG.shape.cells), stage.cell_dropout)
     log_probs = blstm.logits(blstm(frames, steps, cells)).log_softmax(2)
     labels = [torch.tensor([SYMBOLS.index(c) for c in row.text], dtype=torch.long) for row in rows]
     lengths = torch.tensor([len(row) for row in labels])
@@ -109,7 +134,7 @@ def loss(blstm: Blstm, rows: list[Row], imitation: float) -> tuple[torch.Tensor,
         log_probs, torch.cat(labels), steps * SLOTS_PER_FRAME, lengths, reduction="sum", zero_infinity=True
     )
     count = max(1, int(lengths.sum()))
-    return (ctc - imitation * (slots * log_probs).sum()) / count, ctc.item() / count
+    return (ctc - stage.imitation * (slots * log_probs).sum()) / count, ctc.item() / count
 
 
 def _kept(shape: tuple[int, ...], dropout: float) -> torch.Tensor:
@@ -117,8 +142,6 @@ def _kept(shape: tuple[int, ...], dropout: float) -> torch.Tensor:
 
 
 def starting_network(work: Path, stage: str, speech: list[Example]) -> Blstm:
-    if stage == "final":
-        return store.read_blstm(work / "speech", CONFIG)
     if stage == "text":
         blstm, statistics = Blstm(CONFIG), (np.zeros(GRANITE_STATES), np.ones(GRANITE_STATES))
     else:
@@ -163,7 +186,7 @@ def main() -> None:
         for _ in range(max(1, round(stage.text_frames / frames))):
             spikes, text = texts.example(frames, rng)
             rows.append(Row(None, layout.lay_out(spikes, frames), text))
-        total, ctc = loss(blstm, rows, stage.imitation)
+        total, ctc = loss(blstm, rows, stage)
         total.backward()
         optimiser.step(step, stage.rate * rate_factor(step, arguments.steps))
         losses.append(ctc)

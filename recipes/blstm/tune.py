@@ -23,7 +23,7 @@ from ctcasr.models.tandem import piece_alphabet, tandem_frames
 from ctcasr.models.torch_modules import in_torch
 
 FIXED = {"lm": "trigram.arpa", "beam": 64}
-GRID = {"lm_weight": (0.4, 0.6, 0.8), "word_bonus": (0.0, 1.5), "unknown_cost": (0.0, 4.0)}
+GRID = {"lm_weight": (0.4, 0.55, 0.7, 0.85), "word_bonus": (-1.0, 0.0, 1.0), "letter_prior": (0.0, 0.3, 0.6)}
 
 
 def read_sets(work: Path) -> dict[str, list[Example]]:
@@ -55,7 +55,8 @@ def main() -> None:
     outputs = {name: log_probs(arguments.model, examples) for name, examples in sets.items()}
 
     def measure(settings: dict[str, object]) -> float:
-        decoder = ctcasr.Decoder(config.labels, **settings)
+        lm = settings["lm"] and arguments.work / "trigram.arpa.xz"
+        decoder = ctcasr.Decoder(config.labels, **(settings | {"lm": lm}))
         return report(
             settings, sets, {name: [decoder.decode(x).text for x in outputs[name]] for name in sets}
         )
