@@ -1,4 +1,4 @@
-"""From corpora to the bundled trigram. lm/README.md lists the corpora and gives the command."""
+"""From corpora to the trigram of read text, which `trigram_mix.py` turns into the bundled one."""
 
 import argparse
 import random
