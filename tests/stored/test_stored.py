@@ -72,8 +72,8 @@ def test_a_character_lm_scores_the_same_and_goes_on(expected):
 
 def test_tuned_weights_are_used(expected):
     (record,) = json.loads(Path("tuned.json").read_text())["tuned"]
-    shutil.copy("tuned.json", "ctcasr-tuned.json")
     shutil.copy("corpus/lm.arpa", "lm.arpa")
+    shutil.copy("tuned.json", "ctcasr-tuned.json")  # It must be newer than the model and the LM.
     options = ctcasr.Recognizer("model", lm="lm.arpa").decoder.options
     assert {name: getattr(options, name) for name in record["weights"]} == record["weights"]
 

@@ -40,7 +40,7 @@ TOLERATED_RISE, TOLERATED_SHARE, TOLERATED_ERRORS = 0.01, 0.08, 2.5
 
 A weak model's greedy errors are mostly misspellings, which the search with an LM corrects.
 """
-UNDERSTOOD_WER = 0.7
+UNDERSTOOD_WER = 0.9
 """A model whose greedy WER on ordinary speech is higher has nothing to keep."""
 
 
