@@ -315,6 +315,10 @@ def test_labels_of_segments_without_times_are_not_taken_for_whole_recordings(tmp
         labels((0.0, 2.0), (2.0, 4.0))
     labels((2.0, 4.0))
     assert "parts of their recordings" in warnings[0]
+    make(tmp_path, {"data/wav.scp": f"r {audio}", "data/segments": "x r 0 2\ny r 2 4\nz r 4 5"})
+    assert labels((2.0, 4.0), (0.0, 2.0)) == [("a-0001", 2, 4, None), ("a-0002", 0, 2, None)]
+    make(tmp_path, {"m.jsonl": '{"audio_filepath": "a.wav", "offset": 1, "duration": 2}'})
+    assert labels((1.0, 3.0)) == [("a", 1, 3, None)] and len(warnings) == 1
 
 
 def test_markers_are_no_part_of_a_text(tmp_path):

@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from ctcasr.formats.records import (
 from ctcasr.text.markers import without_markers
 
 _TEXT_FIELDS = (*TEXT_FIELDS, *REFERENCE_FIELDS)
+_MOST_LISTS_SEARCHED = 100
 _COMMON_VOICE_LISTS = ("validated.tsv", "train.tsv", "test.tsv", "dev.tsv")
 
 
@@ -39,6 +41,7 @@ class _Options:
     run_commands: bool = False
     all_channels: bool = False
     keep_markers: bool = False
+    finds_label_times: bool = True
 
 
 def read_corpus(
@@ -307,6 +310,8 @@ def _ljspeech_records(path: Path, encoding: str) -> Records:
 def _from_records(records: Records, folders: Sequence[Path], options: _Options) -> list[Utterance]:
     """Relative paths start at the first of `folders` that has them."""
     paths = utterance_fields.audio_paths(records, folders)
+    if options.finds_label_times and (rows := utterance_fields.labels_without_times(records, paths)):
+        _add_label_times(records, {row: paths[row] for row in rows}, options)
     columns = (
         record_ids(records) or [],
         paths,
@@ -319,6 +324,30 @@ def _from_records(records: Records, folders: Sequence[Path], options: _Options) 
         Utterance(key, path, text, start, end, channel, speaker)
         for key, path, text, (start, end), channel, speaker in zip(*columns, strict=True)
     ]
+
+
+def _add_label_times(records: Records, paths: dict[int, Path], options: _Options) -> None:
+    """Give a teacher's labels the times of the segments that they were made from.
+
+    A label's stamp is a hash of its file and times, so a segment with the same stamp is certainly the one.
+    The manifests and Kaldi folders near the recordings and the labels are searched.
+    """
+    files = {Path(str(records.source)).absolute(), *paths.values()}
+    folders = {folder for file in files for folder in file.parents[:2]}
+    patterns = ("*.json", "*.jsonl", "segments", "*/*.jsonl", "*/segments", "*/*/segments")
+    lists = {path for folder in folders for pattern in patterns for path in folder.glob(pattern)}
+    wanted = set(paths.values())
+    parts: dict[str | None, Utterance] = {}
+    for path in sorted(lists)[:_MOST_LISTS_SEARCHED]:
+        with suppress(CtcasrError, OSError):
+            if not path.samefile(str(records.source)):
+                found = _read(path, _Options(options.encoding, all_channels=True, finds_label_times=False))
+                parts |= {utterance_fields.label_stamp(x): x for x in found if x.audio.resolve() in wanted}
+    for fields in (records.rows[row] for row in paths):
+        if part := parts.get(fields["stamp"]):
+            times = {"offset": part.start, "end": part.end, "audiochannel": part.channel}
+            fields |= {name: str(value) for name, value in times.items() if value is not None}
+    vars(records).pop("names", None)  # This cached list of the fields is now out of date.
 
 
 _LAYOUTS: list[tuple[Callable[[Path], Path | None], Callable[[Path, _Options], list[Utterance]]]] = [

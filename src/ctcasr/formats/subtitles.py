@@ -126,10 +126,10 @@ class _CueBreaker:
     def cues(self) -> Iterator[Cue]:
         earliest = list(self._earliest_starts())
         best, starts = [0.0], [0]  # For each place: the least cost up to it, and where its last cue starts.
-        for end, (first, costs) in enumerate(zip(earliest, self._cue_costs(earliest), strict=True), 1):
-            totals = list(map(add, best[first:], costs[end - first - 1 :: -1].tolist(), strict=True))
+        for end, (low, costs) in enumerate(zip(earliest, self._cue_costs(earliest), strict=True), 1):
+            totals = list(map(add, best[low:], costs[end - low - 1 :: -1].tolist(), strict=True))
             best.append((least := min(totals)) + self._break_costs[end])
-            starts.append(first + totals.index(least))
+            starts.append(low + totals.index(least))
         places = [len(self._words)]
         while places[-1]:
             places.append(starts[places[-1]])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ctcasr.core.errors import log
+from ctcasr.core.types import Utterance
 from ctcasr.formats.audio_files import header_info, listed_path
 from ctcasr.formats.records import (
     CHANNEL_FIELDS,
@@ -179,16 +180,22 @@ def channels(records: Records) -> list[int | None]:
     return [None] * len(values)
 
 
-def _require_label_times(records: Records, paths: list[Path]) -> None:
-    """A teacher's labels without an `offset` may be those of segments, which only their stamps stand for."""
-    rows = [
+def labels_without_times(records: Records, paths: list[Path]) -> list[int]:
+    """The rows that are a teacher's labels without an `offset`, and not shown to be of a whole file."""
+    return [
         row
         for row, fields in enumerate(records.rows)
         if "labelledby" in fields and "stamp" in fields and "offset" not in fields
+        if fields["stamp"] != label_stamp(Utterance("", paths[row]))
     ]
-    uses = Counter((paths[row], records.rows[row]["labelledby"]) for row in rows)
+
+
+def _require_label_times(records: Records, paths: list[Path]) -> None:
+    """Such labels may be those of segments, which only their stamps stand for."""
+    if not (unproven := labels_without_times(records, paths)):
+        return
+    uses = Counter((path, fields.get("labelledby")) for path, fields in zip(paths, records.rows, strict=True))
     remedy = "Run the same 'ctcasr train' command again, which adds the times."
-    unproven = [row for row in rows if records.rows[row]["stamp"] != _whole_file_stamp(paths[row])]
     for row in unproven:
         if uses[paths[row], records.rows[row]["labelledby"]] > 1:
             raise records.error(
@@ -201,13 +208,17 @@ def _require_label_times(records: Records, paths: list[Path]) -> None:
         )
 
 
-def _whole_file_stamp(path: Path) -> str | None:
-    """The stamp that such a label has if it is for the whole file."""
+def label_stamp(part: Utterance) -> str | None:
+    """The stamp that a label without times has if it is for this part of a file."""
     try:
-        status = path.stat()
+        status = part.audio.stat()
     except OSError:
         return None
     import hashlib
 
-    stamped = (str(path.resolve()), 0.0, None, None), status.st_size, status.st_mtime_ns
+    stamped = (
+        (str(part.audio.resolve()), part.start, part.end, part.channel),
+        status.st_size,
+        status.st_mtime_ns,
+    )
     return hashlib.sha256(repr(stamped).encode()).hexdigest()[:16]

@@ -306,6 +306,8 @@ TRANSCRIPT_FORMATS = [name for name in FORMATS if name != "nbest"]
 
 def format_transcript(transcript: Transcript, format: str) -> str:
     """The text of a transcript in an output format such as `"srt"`."""
+    if not isinstance(transcript, Transcript):
+        raise CtcasrError(f"`transcript` is a Transcript, not {type(transcript).__name__}.")
     return FORMATS[_known(format, TRANSCRIPT_FORMATS)].render(transcript)
 
 

@@ -201,4 +201,5 @@ def _is_match(costs: Costs, said: int, heard: int) -> bool:
     if not len(pairs):
         return False
     code = np.int64(said) * len(costs.keys) + heard
-    return pairs[min(np.searchsorted(pairs, code), len(pairs) - 1)] == code
+    at = np.searchsorted(pairs, code)
+    return bool(at < len(pairs) and pairs[at] == code)
