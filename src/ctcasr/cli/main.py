@@ -25,17 +25,18 @@ COMMANDS = (
     "lm",
 )
 """Each is a module of this package, with a function of the same name or else a group of commands, `app`."""
-_NAMES_A_FILE = {"CORPUS", "DIR", "FILE", "FOLDER", "LISTS", "MODEL", "PATH", "REF"}
+_NAMES_AN_INPUT = {"C", "CORPUS", "DIR", "FILE", "FOLDER", "LISTS", "MODEL", "PATH", "REF"}
+"""The placeholders of options that name a file or a channel."""
 
 
 class _Command(TyperCommand):
-    """Refuses a second file for an option that takes one, of which the parser would keep only the last."""
+    """Refuses a second file or channel for an option that takes one, as the parser would keep only the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
-            if times > 1 and option.metavar in _NAMES_A_FILE and not option.multiple:
-                ctx.fail(f"{option.opts[0]} is given {times} times, but it takes one file.")
+            if times > 1 and option.metavar in _NAMES_AN_INPUT and not option.multiple:
+                ctx.fail(f"{option.opts[0]} is given {times} times, but it takes one value.")
         return super().parse_args(ctx, args)
 
 
