@@ -8,8 +8,7 @@ import pytest
 import soundfile
 
 from ctcasr import CtcasrError
-from ctcasr.audio.microphone import read_microphone
-from ctcasr.audio.pcm import SAMPLE_FORMATS, Layout, read_pipe
+from ctcasr.audio.live_input import SAMPLE_FORMATS, Layout, read_microphone, read_pipe
 
 SAMPLES = np.random.default_rng(0).uniform(-0.5, 0.5, (500, 2)).astype(np.float32)
 

@@ -8,18 +8,20 @@
 Time grows in proportion to the recording.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from tempfile import TemporaryFile
+from typing import BinaryIO
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
-from ctcasr.alignment.anchors import anchors
-from ctcasr.alignment.frames import FrameFile
 from ctcasr.alignment.mismatches import find_mismatches, near_their_sentences, settle
-from ctcasr.alignment.plain_spelling import SPOKEN_SIGN, PlainSpelling, Reading, plain_parts
+from ctcasr.alignment.plain_spelling import OTHER_LABEL, SPOKEN_SIGN, PlainSpelling, Reading, plain_parts
+from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import AcousticModel, Alignment, Word
 from ctcasr.pipeline.emissions import ChunkFrames, chunk_frames, space_label, with_word_breaks, word_break
@@ -29,6 +31,7 @@ from ctcasr.pipeline.workers import ChunkResults, Job
 from ctcasr.search.align import align_words, frames_needed
 from ctcasr.search.ctc import GreedyStream
 from ctcasr.search.results import Span
+from ctcasr.text.writing_systems import UNSPACED
 
 _DOUBTFUL = 0.3
 """A word with a lower confidence was not clearly heard."""
@@ -141,3 +144,82 @@ def _require_fit(
             f"The text cannot fit the audio: it needs {needed} frames, {name} has {available}, "
             "and no part of it is heard. Check that the two belong together."
         )
+
+
+_UNIT = re.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\S)+")
+"""A word, or one character of a script that has no spaces."""
+_SPACING = 20
+_SHORT_RUN, _FAR = 3, 10
+"""A short run of agreeing triples is chance if its offset is far from those of its neighbours."""
+
+
+def anchors(words: Sequence[str], heard: Sequence[str], spelling: PlainSpelling) -> Iterator[tuple[int, int]]:
+    """The indices of a word of the text and of the same word in `heard`, in order.
+
+    Each is the middle of three words in a row that agree. They come at the ends of such runs, and at every
+    twentieth word between.
+    """
+    numbers: dict[tuple[str, ...], int] = {}
+
+    def triples(text: Sequence[str]) -> tuple[list[int], dict[int, int]]:
+        """A number for each three units in a row, and the word that starts at each unit."""
+        units: list[str] = []
+        starts = {}
+        for index, word in enumerate(text):
+            starts[len(units)] = index
+            parts = next(iter(spelling.readings(word)), (word,))
+            units += parts if word.isascii() else _UNIT.findall(" ".join(parts))
+        found = [numbers.setdefault(tuple(units[at : at + 3]), len(numbers)) for at in range(len(units) - 2)]
+        return found, starts
+
+    (written, word_at), (spoken, heard_at) = triples(words), triples(heard)
+    runs = Levenshtein.opcodes(written, spoken, score_hint=64).as_matching_blocks()[:-1]
+    for number, run in enumerate(runs):
+        neighbours = runs[max(number - 1, 0) : number] + runs[number + 1 : number + 2]
+        if run.size < _SHORT_RUN and all(abs(n.a - n.b - run.a + run.b) > _FAR for n in neighbours):
+            continue
+        pairs = [
+            (word_at[run.a + step], heard_at[run.b + step])
+            for step in range(1, run.size + 1)
+            if run.a + step in word_at and run.b + step in heard_at
+        ]
+        yield from pairs[:-1:_SPACING] + pairs[-1:]
+
+
+_LABELS_KEPT = 32
+"""The search treats all unlikely labels alike, so an hour of a large vocabulary needs 6 MB and not 1.5 GB."""
+_LOWEST = -60.0
+
+
+class FrameFile:
+    def __init__(self, file: BinaryIO, spelling: PlainSpelling, chunks: Iterable[ChunkFrames]) -> None:
+        """Write all of the chunks to `file`, which must stay open. There must be at least one frame."""
+        self._spelling = spelling
+        kept = min(_LABELS_KEPT, len(spelling.label_numbers))
+        label_type = np.min_scalar_type(len(spelling.labels))
+        row = np.dtype([("time", "f8"), ("labels", label_type, (kept,)), ("log_probs", "f2", (kept,))])
+        for log_probs, times, _ in chunks:
+            best = np.argpartition(log_probs, -kept, axis=1)[:, -kept:]
+            rows = np.empty(len(log_probs), row)
+            rows["time"], rows["labels"] = times, spelling.label_numbers[best]
+            rows["log_probs"] = np.maximum(np.take_along_axis(log_probs, best, axis=1), _LOWEST)
+            file.write(rows.tobytes())
+        file.flush()
+        self._rows = np.asarray(np.memmap(file, row, mode="r"))
+        self.times = self._rows["time"]
+        """Each frame's start in seconds. Long silences have no frames."""
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def read(self, first: int, last: int, words: Sequence[str]) -> tuple[np.ndarray, Alphabet]:
+        """Log-probabilities of the plain labels that `words` need, with one last column for all others."""
+        rows, needed = self._rows[first:last], self._spelling.labels_for(words)
+        width = len(needed) + 1
+        columns = np.full(len(self._spelling.labels), width - 1)
+        columns[needed] = np.arange(len(needed))
+        cells = columns[rows["labels"]] + width * np.arange(len(rows))[:, None]
+        weights = np.exp(rows["log_probs"], dtype=np.float32)
+        sums = np.bincount(cells.ravel(), weights.ravel(), len(rows) * width).reshape(-1, width)
+        labels = (*(self._spelling.labels[number] for number in needed), OTHER_LABEL)
+        return np.log(sums.clip(np.exp(_LOWEST), 1), dtype=np.float32), Alphabet(labels, 0)

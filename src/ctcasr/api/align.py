@@ -5,8 +5,7 @@ from pathlib import Path
 
 from ctcasr.alignment.clips import CLIP_RATE, Clip, ClipFolder, choose_clips
 from ctcasr.alignment.job import alignment_job
-from ctcasr.alignment.subtitles import cue_words, retime
-from ctcasr.alignment.text import text_words
+from ctcasr.alignment.text import cue_words, retime, text_words
 from ctcasr.api.recognizer import ModelChoice, as_model
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.outputs import guarding_inputs

@@ -12,9 +12,8 @@ from typing import Unpack
 import numpy as np
 
 from ctcasr.api.decoder import Decoder
-from ctcasr.api.nbest import nbest_list
 from ctcasr.api.search import MODELS_OWN, Default, Lexicon, Lm, ModelSearch, make_search
-from ctcasr.api.transcriber import Transcriber
+from ctcasr.api.transcriber import Transcriber, nbest_list
 from ctcasr.audio.chunks import Chunk
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.nbest import NBest

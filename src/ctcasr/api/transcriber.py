@@ -1,4 +1,4 @@
-"""One model with one search, which together turn a recording into a transcript."""
+"""One model with one search, which together turn a recording into a transcript or an N-best list."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,19 +7,21 @@ from statistics import fmean
 
 import numpy as np
 
+from ctcasr.api.decoder import Decoder
 from ctcasr.api.search import ModelSearch
 from ctcasr.audio.chunks import Chunk
 from ctcasr.core.errors import log
-from ctcasr.core.types import AcousticModel, Frames, Transcript, Word
+from ctcasr.core.nbest import Entry, NBest
+from ctcasr.core.types import AcousticModel, Frames, Transcript, Utterance, Word
 from ctcasr.lm.model import LanguageModel
 from ctcasr.models.conversions import content_digest
 from ctcasr.models.model import Model
-from ctcasr.pipeline.plain import as_plain
 from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.speakers import transcribe_speakers
-from ctcasr.pipeline.transcription import Recognition, Transcription, transcription_job
+from ctcasr.pipeline.transcription import Recognition, Transcription, as_plain, transcription_job
 from ctcasr.pipeline.workers import WorkerPool
 from ctcasr.search.results import EMITTED, Span, spans
+from ctcasr.text.normalize import plain_texts
 
 _SURELY_EMPTY = 0.95
 _BLANK_PENALTIES = (1, 2, 3, 4, 6, 8)
@@ -143,3 +145,36 @@ class Transcriber:
             return False
         confidences = [word.confidence for word in result.transcript.words] or [0.0]
         return fmean(confidences) < self.model.spec.least_confidence
+
+
+_LONGEST_EXACT = 120.0
+"""Exact CTC scores cost the square of the length, so a list of more seconds keeps the search's scores."""
+
+
+def nbest_list(
+    model: AcousticModel,
+    decoder: Decoder,
+    count: int,
+    plain: bool,
+    utterance: Utterance,
+    log_probs: np.ndarray,
+) -> NBest:
+    from ctcasr.rescoring.scores import with_exact_scores
+
+    audio = utterance if utterance.audio.is_file() else None
+    nbest = NBest(utterance.id, [], audio, decoder.options.lm_weight, decoder.options.word_bonus)
+    for found in decoder.nbest(log_probs, count):
+        entry = Entry(found.text, found.acoustic, found.lm)
+        nbest.entries.append(entry._replace(bonus=round(found.score - nbest.total(entry), 3)))
+    if len(log_probs) * model.frame_samples / model.sample_rate < _LONGEST_EXACT:
+        nbest = with_exact_scores(nbest, model.alphabet, log_probs)
+    return _plain_list(nbest) if plain else nbest
+
+
+def _plain_list(nbest: NBest) -> NBest:
+    """Entries that differ only in capitals and punctuation become one, with the best of their totals."""
+    entries: dict[str, Entry] = {}
+    for entry, text in zip(nbest.entries, plain_texts([each.text for each in nbest.entries]), strict=True):
+        plain = entry._replace(text=text)
+        entries.setdefault(text, plain._replace(bonus=entry.bonus + nbest.total(entry) - nbest.total(plain)))
+    return replace(nbest, entries=list(entries.values()))

@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 import shutil
+import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,7 +14,6 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from ctcasr.audio.headers import ogg_is_chained, wav_outgrew_header
 from ctcasr.audio.recording import Recording, block_frames, damaged
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.outputs import note_input
@@ -116,3 +117,49 @@ def _sndfile_blocks(sound: soundfile.SoundFile, name: str, first: int) -> Iterat
             yield block
     except soundfile.LibsndfileError as error:
         raise damaged(name, error.error_string) from None
+
+
+_CHUNK_NAME = re.compile(rb"\0?([\w ]{4}|ID3|TAG)")
+_PADDING = 4096
+_LONGEST_OGG_PAGE = 65_307
+
+
+def wav_outgrew_header(file: BinaryIO) -> bool:
+    """Whether samples follow the declared length, as when a recorder was cut off or passed 4 GB."""
+    total = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    if file.read(12)[:4] not in (b"RIFF", b"RF64"):
+        return False
+    long_size = None
+    while len(header := file.read(8)) == 8:
+        name, size = struct.unpack("<4sI", header)
+        if name == b"ds64":
+            long_size = min(int.from_bytes(file.read(16)[8:], "little"), total)
+            size = max(size - 16, 0)
+        elif name == b"data" and long_size is not None:
+            size = long_size
+        end = file.seek(size + size % 2 * (name != b"data"), os.SEEK_CUR)
+        if name == b"data":
+            return total - end > _PADDING and not starts_a_chunk(file.read(9), total - end)
+        if not _CHUNK_NAME.match(name):
+            break
+    return False
+
+
+def starts_a_chunk(data: bytes, room: int) -> bool:
+    """Whether these bytes, after a WAV's declared samples, are tags of at most `room` bytes and not sound."""
+    name = _CHUNK_NAME.match(data)
+    return bool(name and (len(name[1]) == 3 or int.from_bytes(data[name.end() :][:4], "little") <= room))
+
+
+def ogg_is_chained(file: BinaryIO) -> bool:
+    """Whether the file ends in another logical stream than it starts in, as joined files do."""
+    total = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    first = file.read(18)
+    if not first.startswith(b"OggS"):
+        return False
+    file.seek(max(total - _LONGEST_OGG_PAGE, 0))
+    tail = file.read()
+    last = tail.rfind(b"OggS\0")
+    return tail[last + 14 : last + 18] != first[14:]

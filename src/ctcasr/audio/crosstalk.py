@@ -1,7 +1,7 @@
 """Removing the speech that bleeds from one speaker's channel into the others.
 
 A first pass over the recording finds how each channel leaks into each other one, from the moments when it
-alone is loud. That leak is subtracted, frequency by frequency. A second pass measures what subtraction leaves,
+alone is loud. That leak is subtracted, frequency by frequency. A second pass measures what is left,
 such as the echo of a room, so that a channel can be muted wherever it holds no more than that.
 """
 

@@ -30,7 +30,7 @@ _NAMES_AN_INPUT = {"C", "CORPUS", "DIR", "FILE", "FOLDER", "LISTS", "MODEL", "PA
 
 
 class _Command(TyperCommand):
-    """Refuses a second file or channel for an option that takes one, as the parser would keep only the last."""
+    """Refuses a second file or channel for an option that takes one. The parser would keep only the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))

@@ -74,8 +74,7 @@ def stream(
       ffmpeg -i talk.mp3 -f wav - | ctcasr stream --format json
     """
     from ctcasr.api.recognizer import Recognizer, live_model
-    from ctcasr.audio.microphone import read_microphone
-    from ctcasr.audio.pcm import Layout, read_pipe
+    from ctcasr.audio.live_input import Layout, read_microphone, read_pipe
     from ctcasr.audio.read import to_model_input
     from ctcasr.pipeline.live import LiveOptions
 

@@ -16,8 +16,8 @@ from ctcasr.audio.loudness import Loudness
 from ctcasr.audio.read import array_blocks, to_model_input
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import AcousticModel, Frames, Word, join_words
-from ctcasr.pipeline.plain import as_plain
 from ctcasr.pipeline.timing import timed_words, widened
+from ctcasr.pipeline.transcription import as_plain
 from ctcasr.search.results import Search, Span
 
 # These constants are in seconds.

@@ -12,6 +12,7 @@ from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.timing import middle, timed_words, widened
 from ctcasr.pipeline.workers import ChunkResults, Job
 from ctcasr.search.results import Span
+from ctcasr.text.normalize import plain_texts
 from ctcasr.text.writing_systems import UNSPACED
 
 _SAME_TIME, _SAME_TIME_WRITTEN = 0.15, 0.3
@@ -142,3 +143,16 @@ def _common_gap(left: list[Word], right: list[Word], overlap: tuple[float, ...])
     middles = sorted(time for time in map(middle, left + right) if first < time < last)
     cut = sum(max(pairwise([first, *middles, last]), key=lambda gap: gap[1] - gap[0])) / 2
     return bisect_left(left, cut, key=middle), bisect_left(right, cut, key=middle)
+
+
+def as_plain(words: Sequence[Word]) -> tuple[Word, ...]:
+    """The plain words. The parts of a word such as `X-ray` share its time by their lengths."""
+    result = []
+    for word, text in zip(words, plain_texts([word.word for word in words]), strict=True):
+        parts, start, attached = text.split(), word.start, word.attached
+        pace = (word.end - word.start) / max(sum(map(len, parts)), 1)
+        for number, part in enumerate(parts, 1):
+            end = word.end if number == len(parts) else round(start + pace * len(part), 3)
+            result.append(replace(word, word=part, start=start, end=end, attached=attached))
+            start, attached = end, False
+    return tuple(result)

@@ -1,4 +1,4 @@
-"""Live audio from a pipe: WAV, or raw samples. Bytes are passed on as soon as they arrive."""
+"""Live audio from a pipe, as WAV or raw samples, or from a microphone. It is passed on as it arrives."""
 
 import io
 import math
@@ -7,12 +7,14 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from queue import SimpleQueue
+from typing import Any
 
 import numpy as np
 import soundfile
 
-from ctcasr.audio.headers import starts_a_chunk
-from ctcasr.core.errors import CtcasrError
+from ctcasr.audio.containers import starts_a_chunk
+from ctcasr.core.errors import CtcasrError, log
 
 SAMPLE_FORMATS = {
     "s16le": ("PCM_16", 2),
@@ -144,3 +146,36 @@ def _unsupported(fault: str) -> CtcasrError:
     return CtcasrError(
         f"The stream {fault}. Convert it on the way, as in: ffmpeg -i INPUT -f wav - | ctcasr stream"
     )
+
+
+def read_microphone(device: str | None, channels: int) -> tuple[int, Iterator[np.ndarray]]:
+    """The device's own rate, and blocks of frames by channels. Recording starts with the first block."""
+    try:
+        import sounddevice
+    except ImportError:
+        raise CtcasrError("The microphone needs an extra. In the clone, run: pip install '.[mic]'") from None
+    except OSError:
+        raise CtcasrError("The microphone needs PortAudio. On Debian: apt install libportaudio2") from None
+
+    # Blocks wait in a queue, so that none is lost while the model is busy.
+    blocks: SimpleQueue[np.ndarray] = SimpleQueue()
+    try:
+        stream = sounddevice.InputStream(
+            device=int(device) if device and device.isdecimal() else device,
+            channels=channels,
+            dtype="float32",
+            callback=lambda block, *_: blocks.put(block.copy()),
+        )
+    except (sounddevice.PortAudioError, ValueError) as error:
+        reason = " ".join(str(error).split())
+        raise CtcasrError(
+            f"Cannot open the microphone ({reason}). List devices with: python -m sounddevice"
+        ) from None
+    return round(stream.samplerate), _record(stream, blocks)
+
+
+def _record(stream: Any, blocks: SimpleQueue[np.ndarray]) -> Iterator[np.ndarray]:
+    with stream:
+        log.info("Listening. Press Ctrl-C to stop.")
+        while True:
+            yield blocks.get()
