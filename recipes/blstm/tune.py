@@ -22,8 +22,8 @@ from ctcasr.models.store import read_blstm
 from ctcasr.models.tandem import piece_alphabet, tandem_frames
 from ctcasr.models.torch_modules import in_torch
 
-FIXED = {"lm": "trigram.arpa", "beam": 64}
-GRID = {"lm_weight": (0.4, 0.55, 0.7, 0.85), "word_bonus": (-1.0, 0.0, 1.0), "letter_prior": (0.0, 0.3, 0.6)}
+FIXED = {"lm": "trigram.arpa", "beam": 128}
+GRID = {"lm_weight": (0.55, 0.7, 0.85, 1.0), "word_bonus": (-1.0, 0.0, 1.0), "letter_prior": (0.4, 0.6, 0.8)}
 
 
 def read_sets(work: Path) -> dict[str, list[Example]]:
