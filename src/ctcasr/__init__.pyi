@@ -23,6 +23,7 @@ from .core.types import (
     Word as Word,
 )
 from .formats.corpus import read_corpus as read_corpus
+from .formats.word_lists import read_hotwords as read_hotwords
 from .formats.writers import format_transcript as format_transcript
 from .lm.build import BuildReport as BuildReport
 from .lm.perplexity import Perplexity as Perplexity
@@ -31,6 +32,5 @@ from .rescoring.result import Rescored as Rescored
 from .scoring.comparison import Comparison as Comparison, compare as compare
 from .scoring.counts import ErrorCounts as ErrorCounts
 from .scoring.result import Score as Score
-from .search.hotwords import read_hotwords as read_hotwords
 from .server.serve import serve as serve
 from .training.settings import TrainOptions as TrainOptions

@@ -5,8 +5,7 @@ import string
 import pytest
 
 from ctcasr import CtcasrError, Decoder
-from ctcasr.search.hotwords import read_hotwords
-from ctcasr.search.lexicon import read_lexicon
+from ctcasr.formats.word_lists import read_hotwords, read_keywords, read_lexicon
 
 LABELS = ["_", " ", *string.ascii_lowercase, "'"]
 CAP = ["c", "a", {"t": 0.3, "p": 0.7}]
@@ -193,3 +192,21 @@ def test_scripts_without_spaces(frames, unigram_lm):
 def test_an_lm_in_another_script_is_refused(unigram_lm):
     with pytest.raises(CtcasrError, match="words.arpa has no word"):
         Decoder(LABELS, lm=unigram_lm({"день": -1}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "New York\nSiobhan = shiv awn | shivon\n",
+        "Siobhan = shiv awn, shivon\nNew York\n",
+        "Our names\n\nHot words:\nNew York\nSiobhan\n",
+        "Name,Sounds like\nNew York,\nSiobhan,shiv awn\n",
+        "Made on;Monday\n\nname;Keyword\ncity;New York\nname;Keyword\nperson;Siobhan\n",
+        "phrase,weight\nNew York,2\nSubtotal,2\nSiobhan,1\nTotal,3\n",
+        "New York\t2\nSiobhan\t1,5\nTotal\t3,5\nAverage\t1,75\n",
+    ],
+)
+def test_one_file_serves_as_hotwords_and_as_keywords(tmp_path, text):
+    (path := tmp_path / "names.txt").write_text(text)
+    assert sorted(read_keywords(path)) == ["New York", "Siobhan"]
+    assert [entry.partition(" =")[0] for entry in read_hotwords(path)] == read_keywords(path)

@@ -7,10 +7,10 @@ from typing import Unpack
 
 from ctcasr.core.alphabet import Alphabet
 from ctcasr.core.errors import CtcasrError, log
+from ctcasr.formats.word_lists import read_lexicon
 from ctcasr.lm.load import KenlmModel, load_lm
 from ctcasr.lm.model import LanguageModel
 from ctcasr.search.ctc import CtcSearch
-from ctcasr.search.lexicon import read_lexicon
 from ctcasr.search.options import DecodeOptions, DecodeOverrides
 
 DECODERS = ("builtin", "pyctcdecode")

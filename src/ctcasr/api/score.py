@@ -168,7 +168,7 @@ def _vocabulary(
 ) -> Collection[str] | None:
     """The words that the recogniser can write: with both a lexicon and a model, those of the lexicon."""
     if isinstance(lexicon, str | PathLike):
-        from ctcasr.search.lexicon import read_lexicon
+        from ctcasr.formats.word_lists import read_lexicon
 
         words = read_lexicon(Path(lexicon), encoding)
     elif lexicon is not None:
@@ -187,7 +187,7 @@ def _keywords(keywords: Words | None, options: ScoreOptions, encoding: str) -> K
     if keywords is None:
         return None
     if isinstance(keywords, str | PathLike):
-        from ctcasr.formats.keyword_list import read_keywords
+        from ctcasr.formats.word_lists import read_keywords
 
         keywords = read_keywords(Path(keywords), encoding)
     phrases = list(map(str.strip, keywords))

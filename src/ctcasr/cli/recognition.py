@@ -65,7 +65,7 @@ def channel_number(name: str | None) -> int | None:
 def recognizer_options(parsed: dict[str, Any]) -> RecognizerOptions:
     """The keywords for `Recognizer` among a command's options, without those that the user left out."""
     from ctcasr.api.recognizer import RecognizerOptions
-    from ctcasr.search.hotwords import read_hotwords
+    from ctcasr.formats.word_lists import read_hotwords
 
     given = {
         name: value

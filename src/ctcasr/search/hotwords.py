@@ -1,26 +1,16 @@
-"""Words and phrases to favour: reading them, matching them in the search, and writing them as typed."""
+"""Words and phrases to favour: matching them in the search, and writing them as typed."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ctcasr.core.alphabet import Alphabet
-from ctcasr.core.errors import CtcasrError, log
+from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import Frames
-from ctcasr.search.lexicon import (
-    WORD_HEADING,
-    heading_row,
-    read_rows,
-    readings,
-    report_unspellable,
-    spell,
-    without_accents,
-    word_column,
-)
+from ctcasr.search.lexicon import readings, report_unspellable, spell, without_accents
 from ctcasr.search.results import Hypothesis, Span, Stream, join_spans
 from ctcasr.search.spelling import find_words
 from ctcasr.search.vocabulary import OUTSIDE, ROOT, SPACE, build_trie
@@ -34,43 +24,6 @@ of a bonus that an unfinished match gets for the time being, so that it stays in
 class HotwordTables(NamedTuple):
     trie: np.ndarray
     links: np.ndarray
-
-
-def read_hotwords(path: Path | str, encoding: str = "utf-8") -> list[str]:
-    """The entries of a file with one hotword a line, each perhaps followed by `=` and its spoken forms.
-
-    A table may give the spoken forms in a column headed `spoken`, `pronunciation` or `sounds like`.
-    """
-    rows = read_rows(Path(path), encoding)
-    if (at := heading_row(rows)) is not None:
-        spoken = [n for n, cell in enumerate(rows[at]) if re.match("(?i)spoken|pronun|sounds", cell)]
-        entries = [
-            " = ".join(filter(None, [word[0], " | ".join(row[n] for n in spoken if n < len(row) and row[n])]))
-            for word, row in zip(word_column(rows), rows[at + 1 :], strict=True)
-            if any(word)
-        ]
-    else:
-        if len(rows) > 1 and len(rows[0]) == 1 and WORD_HEADING.fullmatch(rows[0][0]):
-            log.info("%s: the first line, %r, is read as a heading.", path, rows.pop(0)[0])
-        rows = word_column(rows)
-        entries = [entry for row in rows for entry in _row_entries(row)]
-        pairs = sum(len(row) == 2 and "=" not in row[0] for row in rows)
-        if len(rows) > 1 and 2 * pairs >= len(rows):
-            raise CtcasrError(
-                f"{path} has two columns, and the second could be more hotwords or spoken forms. "
-                "Give one hotword a line, as in: Siobhan = shiv awn"
-            )
-    if not entries:
-        raise CtcasrError(f"{path} has no hotwords. Give one a line.")
-    return entries
-
-
-def _row_entries(row: list[str]) -> list[str]:
-    """A line's hotwords. Commas part hotwords, or after `=` they part spoken forms."""
-    if len(row) == 1 and "=" not in row[0] and row[0].count(",") == 1:  # A name such as `Acme, Inc.`
-        return row
-    parts = [part.strip() for cell in row for part in re.split(r";|(?<!\d),|,(?!\d)", cell) if part.strip()]
-    return [" | ".join(parts)] if "=" in row[0] and "=" not in "".join(parts[1:]) else parts
 
 
 def hotword_tables(phrases: Sequence[str], weight: float, full_length: int) -> HotwordTables:
