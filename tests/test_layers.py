@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "core": set(),
     "audio": {"core"},
     "formats": {"core"},
-    "lm": {"core"},
+    "lm": {"core", "formats"},
     "scoring": {"core"},
     "search": {"core", "lm"},
     "models": {"core", "audio", "torch"},

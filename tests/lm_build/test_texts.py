@@ -30,6 +30,9 @@ FILES = {
     "text": KEYED,
     "header.txt": "# made on Monday\nid text\n" + KEYED,
     "an4.transcription": "".join(f"<s> {line} </s> (an{n}-b)\n" for n, line in enumerate(CLEAN)),
+    "names.trn": "it's cold today (ann)\nclose the door (bob)\nthank you (eve)\n",
+    "call.txt": "Agent: it's cold today\n\nCaller: close the door\n\nAgent: thank you\n",
+    "meeting.txt": "Speaker 1: It's cold today. Close the door.\n\nSpeaker 2: Thank you.\n",
     "a.jsonl": "".join(
         f'{{"audio_filepath": "{n}.wav", "text": "{line}"}}\n' for n, line in enumerate(CLEAN)
     ),
@@ -107,6 +110,26 @@ def test_normalisation(normalize, line, expected):
     assert sentences([line], normalize=normalize) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("c.trn", "the cat sat (call)\n", "the cat sat"),
+        ("call.txt", "Agent: the cat\n\nCaller: a dog\n", "the cat a dog"),
+        (
+            "d.dict",
+            ";;; CMU\n<unk> SPN\nA  AH0\nA(2)  EY1\nHELLO  HH AH0 L OW1\nCAT  K AE1 T\n",
+            "A HELLO CAT",
+        ),
+        ("prose.txt", "Note: the cat (Tom)\nsat down\n", "note the cat tom sat down"),
+        ("phones.txt", "K AE1 T\nT AE1 K\n", "K AE1 T"),
+        ("keyed-phones.txt", "u1 K AE1 T\nu2 T AE1 K\n", "K AE1 T"),
+    ],
+)
+def test_a_lexicon_has_only_what_is_said(tmp_path, name, text, words):
+    (tmp_path / name).write_text(text)
+    assert set(build_lexicon(tmp_path / name)) == set(words.split())
+
+
 def test_lexicon_counts_and_limits(tmp_path):
     (tmp_path / "a.txt").write_text("one café b\ntwo café b\nthree café c", encoding="cp1252")
     options = {"ids": True, "encoding": "cp1252"}
@@ -152,6 +175,8 @@ NOT_PROSE = {
     "stm": (FILES["a.stm"], "an STM file"),
     "ctm": ("talk A 0.10 0.25 hello 0.9\ntalk A 0.35 0.25 you 1\n", "a CTM file"),
     "a.html": ("<!DOCTYPE html><p>Hello</p>", "a marked-up document"),
+    "a.dict": ("HELLO  HH AH0 L OW1\nCAT  K AE1 T\n", "a pronunciation dictionary"),
+    "lexicon.txt.xz": ("hello\th ə l oʊ\ncat\tk æ t\n", "a pronunciation dictionary"),
     "wav.scp": ("u1 /data/u1.wav\nu2 /data/u2.wav", "a list of recordings"),
 }
 

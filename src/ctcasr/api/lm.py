@@ -132,7 +132,7 @@ def build_lexicon(
     """
     limits, path = BuildOptions(max_words=max_words), None if output is None else Path(output)
     with Workspace() as workspace:
-        corpus = _read(texts, TextOptions(normalize, ids, encoding), workspace, output=path)
+        corpus = _read(texts, TextOptions(normalize, ids, encoding, headwords=True), workspace, output=path)
     seen = corpus.counts[0].tolist()
     ranked = corpus.by_frequency()[: limits.max_words].tolist()
     words = {corpus.words[word]: seen[word] for word in ranked if seen[word] >= min_count}

@@ -1,8 +1,8 @@
-"""Text files as blocks of UTF-8, without utterance ids and without line breaks inside wrapped sentences."""
+"""Text files as blocks of UTF-8, without ids, speakers' labels or line breaks inside wrapped sentences."""
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -10,7 +10,10 @@ from typing import Literal, get_args
 
 from ctcasr.core.compressed import decompressing
 from ctcasr.core.errors import CtcasrError, log
-from ctcasr.text.line_ids import first_words_are_ids, heading_length
+from ctcasr.formats.nist import is_trn
+from ctcasr.formats.turns import find_labels, label_of
+from ctcasr.text.line_ids import first_words_are_ids, heading_length, looks_like_id, most
+from ctcasr.text.pronunciations import are_pronounced, headword
 
 Normalization = Literal["auto", "none", "basic", "english", "characters"]
 
@@ -22,6 +25,8 @@ MAX_EXPANSION = 1000
 _SAMPLE_LINES = 1000
 _ID = re.compile(r"\n[^\S\n]*\S+")
 _FINAL_ID = re.compile(r"\([^\s()]*[\d_][^\s()]*\)[^\S\n]*$", re.MULTILINE)
+_FINAL_NAME = re.compile(r"\([^\s()]+\)[^\S\n]*$", re.MULTILINE)
+"""A trn id that may have no digit, and so could also be a remark."""
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _WRAP = re.compile(r"\n(?=[^\S\n]*\S)(?<=[^\n]\n)")
 _TRANSCRIPT = "To read its transcripts, unpack it if need be, and end its name in"
@@ -52,6 +57,8 @@ class TextOptions:
     ids: bool | None = None
     """Whether each line starts with an utterance id. None decides for each file."""
     encoding: str = "utf-8"
+    headwords: bool = False
+    """Whether a pronunciation dictionary gives its words. Otherwise it is refused."""
 
     def __post_init__(self) -> None:
         if self.normalize not in get_args(Normalization):
@@ -65,11 +72,23 @@ def file_blocks(path: Path, options: TextOptions) -> Iterator[bytes]:
     top = first.split("\n", _SAMPLE_LINES)
     heading = heading_length(top[:_SAMPLE_LINES])
     lines = [line for line in map(str.strip, top[heading:_SAMPLE_LINES]) if line]
-    ids = _find_ids(lines, path, options.ids)
+    if options.ids is None and _is_dictionary(lines):
+        if not options.headwords:
+            raise CtcasrError(
+                f"{path} is not prose but a pronunciation dictionary. Give it to the decoder as its lexicon. "
+                "If it is prose, add `ids=False`."
+            )
+        for block in chain(["\n".join(top[heading:])], blocks):
+            yield from line_blocks(headword(row[0]) for row in map(str.split, block.split("\n")) if row)
+        return
+    is_speaker = _find_speakers(lines, path) if options.ids is None else None
+    ids = None if is_speaker else _find_ids(lines, path, options.ids)
     wrapped = not ids and options.normalize != "none" and _are_wrapped(lines)
     if wrapped:
         log.info(f"{path}: read as wrapped prose, in which a line break does not end a sentence.")
-    for block in chain(["\n".join(top[heading:]) if ids else first], blocks):
+    for block in chain(["\n".join(top[heading:]) if ids or is_speaker else first], blocks):
+        if is_speaker:
+            block = "\n".join(_without_label(line, is_speaker) for line in block.split("\n"))
         if ids:
             block = ids.sub("\n", "\n" + block)
         elif wrapped:
@@ -120,15 +139,41 @@ def _cut(pieces: Iterator[str], path: Path) -> Iterator[str]:
     yield rest
 
 
+def _is_dictionary(lines: list[str]) -> bool:
+    """Transcripts in phones or letters are not one: their lines start with an id, or with a phone."""
+    rows = [line[:1000].split() for line in lines]
+    phones = {phone for row in rows for phone in row[1:]}
+    words = [headword(row[0]) for row in rows]
+    are_words = most(word not in phones and not looks_like_id(word) for word in words)
+    return are_words and 3 * len(set(words)) > len(words) and not label_of(lines[0]) and are_pronounced(rows)
+
+
+def _find_speakers(lines: list[str], path: Path) -> Callable[[str], bool] | None:
+    """The test for a speaker's name, if the lines start as `Agent: text` does."""
+    if not (lines and label_of(lines[0]) and (labels := find_labels(lines, (), (), are_subtitles=False))):
+        return None
+    log.info(f"{path}: {label_of(lines[0])!r} and the like are read as speakers (`ids=False` keeps them).")
+    # Where most lines have a label, other speakers may join after the lines that were looked at.
+    return bool if most(map(label_of, lines)) else labels.__contains__
+
+
+def _without_label(line: str, is_speaker: Callable[[str], bool]) -> str:
+    """An empty line takes the label's place, so that no sentence runs on into the next turn."""
+    return "\n" + line.partition(":")[2] if is_speaker(label_of(line)) else line
+
+
 def _find_ids(lines: list[str], path: Path, wanted: bool | None) -> re.Pattern[str] | None:
     """What to remove: each line's first word as in Kaldi, a last one in brackets as in trn, or nothing."""
     if wanted is False or not lines:
         return None
     last = {match[0] for line in lines if (match := _FINAL_ID.search(line[-200:]))}
     if len(last) >= 0.9 * len(lines):
-        return _FINAL_ID
+        return _FINAL_NAME if ".trn" in path.name.lower() else _FINAL_ID
     if wanted:
         return _ID
+    if all(_FINAL_NAME.search(line[-200:]) for line in lines) and is_trn(lines):
+        log.info(f"{path}: the bracket that ends each line is read as an id (`ids=False` keeps it).")
+        return _FINAL_NAME
     # One tab parts an id from its text, but several are only spaces between words.
     found = first_words_are_ids(line.expandtabs() if line.count("\t") > 1 else line for line in lines)
     if found:
