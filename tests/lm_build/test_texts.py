@@ -121,6 +121,7 @@ def test_normalisation(normalize, line, expected):
             "A HELLO CAT",
         ),
         ("prose.txt", "Note: the cat (Tom)\nsat down\n", "note the cat tom sat down"),
+        ("commands.txt", "打开 灯 吧\n今天 很 好\n", "打开 灯 吧 今天 很 好"),
         ("phones.txt", "K AE1 T\nT AE1 K\n", "K AE1 T"),
         ("keyed-phones.txt", "u1 K AE1 T\nu2 T AE1 K\n", "K AE1 T"),
     ],

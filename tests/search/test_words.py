@@ -83,6 +83,11 @@ def test_hotword_files(tmp_path, text):
     assert read_hotwords(path) == ["New York", "Siobhan = shiv awn | shivon"]
 
 
+def test_keywords_that_look_like_a_heading_or_a_comment_are_kept(tmp_path):
+    (path := tmp_path / "terms.txt").write_text("token\n# a comment\n#metoo\nledger\n")
+    assert read_keywords(path) == ["token", "#metoo", "ledger"]
+
+
 @pytest.mark.parametrize(("text", "message"), [("\n", "no hotwords"), ("Zoe,zo ee\nAl,owl\n", "two columns")])
 def test_an_empty_or_ambiguous_hotword_file_is_refused(tmp_path, text, message):
     (path := tmp_path / "names.txt").write_text(text)

@@ -11,10 +11,10 @@ from ctcasr.api.decoder import Decoder
 from ctcasr.api.search import ModelSearch
 from ctcasr.audio.chunks import Chunk
 from ctcasr.core.errors import log
+from ctcasr.core.hashing import content_digest
 from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.types import AcousticModel, Frames, Transcript, Utterance, Word
 from ctcasr.lm.model import LanguageModel
-from ctcasr.models.conversions import content_digest
 from ctcasr.models.model import Model
 from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.speakers import transcribe_speakers

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import bundled, read_text, write_text
+from ctcasr.core.hashing import sampled_hash
 from ctcasr.core.types import AcousticModel
-from ctcasr.lm.cache import sampled_hash
 from ctcasr.lm.load import BUNDLED, bundled_lm
 from ctcasr.lm.model import LanguageModel
 from ctcasr.models.spec import NAMED_MODELS, ModelSpec

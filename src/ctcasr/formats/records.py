@@ -49,7 +49,7 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*"[^\n]*"\s*[,\]]
 
 _ANY_TEXT_FIELD = {*TEXT_FIELDS, *REFERENCE_FIELDS, *HYPOTHESIS_FIELDS, "utterance"}
 _LONGEST_HEADER = 2000
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _ESCAPED_CONTROL = re.compile(r"\\(?<!\\\\)u00(?:00|1[bB]\[[\d;]*[mK])")
 """A NUL or a terminal colour, as JSON writes it."""
 _QUOTED_CELL = re.compile(r'(?<![^\t])"((?:[^"\t]|"")*)"(?![^\t])')
@@ -129,7 +129,7 @@ def read_lines(path: Path, encoding: str) -> list[str]:
             '`encoding="utf-16"`.'
         )
     if "\x1b" in text:
-        text = _TERMINAL_COLOUR.sub("", text)
+        text = TERMINAL_COLOUR.sub("", text)
     lines = text.replace("\n\ufeff", "\n").split("\n")
     if not lines[-1]:
         lines.pop()

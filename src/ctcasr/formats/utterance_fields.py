@@ -214,11 +214,7 @@ def label_stamp(part: Utterance) -> str | None:
         status = part.audio.stat()
     except OSError:
         return None
-    import hashlib
+    from ctcasr.core.hashing import digest  # Most runs need no hash, and start sooner without it.
 
-    stamped = (
-        (str(part.audio.resolve()), part.start, part.end, part.channel),
-        status.st_size,
-        status.st_mtime_ns,
-    )
-    return hashlib.sha256(repr(stamped).encode()).hexdigest()[:16]
+    place = str(part.audio.resolve()), part.start, part.end, part.channel
+    return digest(place, status.st_size, status.st_mtime_ns)

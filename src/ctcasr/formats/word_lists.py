@@ -25,6 +25,7 @@ _OTHER_HEADING = re.compile(
     r"(?i)(count|freq|spoken|pronun|sounds|note|comment|weight|boost|rank|categ|phon|type).*|id|n"
 )
 _COMMENT = re.compile(r"\s*(#|;;;|sep=|```)")
+_HASHTAG = re.compile(r"\s*#\w\S*\s*$")
 _NUMBER = re.compile(r"[-+(]?\.?\d[-+\d.,'’\s%)]*([eE][-+]?\d+)?")
 _SEPARATOR = re.compile(r'[\s;"|]|(?<!\d),|,(?!\d{3})')
 _LONG_TABLE = 20
@@ -80,7 +81,7 @@ def read_hotwords(path: Path | str, encoding: str = "utf-8") -> list[str]:
 def read_keywords(path: Path, encoding: str = "utf-8") -> list[str]:
     """The entries as they are written. The spoken forms in a file of hotwords are left out."""
     entries = []
-    for row in _word_column(_read_table(path, encoding)):
+    for row in _word_column(_read_table(path, encoding, hashtags=True)):
         written = "\t".join(row).partition("=")[0]
         cells = list(filter(None, (cell.strip(" ,;") for cell in written.split("\t"))))
         words = [cell for cell in cells if not _NUMBER.fullmatch(cell)] or cells[:1]
@@ -93,9 +94,13 @@ def read_keywords(path: Path, encoding: str = "utf-8") -> list[str]:
     return entries
 
 
-def _read_table(path: Path, encoding: str, one_heading: bool = True) -> _Table:
-    """`one_heading` lets a line such as `Names` head a single column. To a lexicon, that is a word."""
-    rows = _cut_rows([line for line in read_lines(path, encoding) if not _COMMENT.match(line)])
+def _read_table(path: Path, encoding: str, *, one_heading: bool = True, hashtags: bool = False) -> _Table:
+    """`one_heading` lets a line such as `Names` head a single column. To a lexicon, that is a word.
+
+    `hashtags` makes a line such as `#metoo` an entry, and not a comment.
+    """
+    lines = read_lines(path, encoding)
+    rows = _cut_rows([x for x in lines if not _COMMENT.match(x) or (hashtags and _HASHTAG.match(x))])
     at = _find_headings(rows)
     if at is None and one_heading and (at := _find_one_heading(rows)) is not None:
         log.info("%s: %r is read as a heading.", path, rows[at][0])
@@ -151,7 +156,8 @@ def _find_one_heading(rows: list[Row]) -> int | None:
     filled = list(islice((at for at, row in enumerate(rows) if row), 5))
     for at in filled[:-1]:
         follows_title = at < 5 and not rows[at - 1] and rows[at + 1]
-        names = _WORD_HEADING if at == filled[0] else _SURE_HEADING
+        among_its_like = rows[at][0].islower() and rows[filled[-1]][0].islower()  # As `token` may be.
+        names = _WORD_HEADING if at == filled[0] and not among_its_like else _SURE_HEADING
         if (at == filled[0] or follows_title) and len(rows[at]) == 1 and names.fullmatch(rows[at][0]):
             return at
     return None

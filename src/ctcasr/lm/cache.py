@@ -17,14 +17,13 @@ import numpy as np
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import cache_dir, replacing, write_text
-from ctcasr.core.hashing import file_stamp
+from ctcasr.core.hashing import file_stamp, sampled_hash
 
 FORMAT = 2
 MAX_ENTRIES = 32
 SMALLEST_FILE = 1 << 16
 """A smaller file is parsed faster than it is looked up."""
 _INDEX = "index.json"
-_SAMPLES, _SAMPLE_BYTES = 256, 1 << 14
 
 type Contents = tuple[dict[str, np.ndarray], Any]
 """Arrays by name, and anything that JSON can hold."""
@@ -47,20 +46,6 @@ class CacheKey(NamedTuple):
             time.sleep(wait)
         # Windows and FAT record no time of change, so the content is part of the stamp as well.
         return cls(str(path.resolve()), f"{file_stamp(path)} {sampled_hash(path)} {encoding}")
-
-
-def sampled_hash(path: Path) -> str:
-    """A hash of a file's size and content, which takes a few milliseconds for any size.
-
-    Above 4 MB, it covers the first block, the last block and evenly spaced ones between them.
-    """
-    size = path.stat().st_size
-    digest = hashlib.sha256(str(size).encode())
-    with path.open("rb", buffering=0) as file:
-        for offset in [*range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)), max(size - _SAMPLE_BYTES, 0)]:
-            file.seek(offset)
-            digest.update(file.read(_SAMPLE_BYTES))
-    return digest.hexdigest()[:16]
 
 
 def cached(key: CacheKey | None, kind: str, build: Callable[[], Contents]) -> Contents:

@@ -11,6 +11,7 @@ from typing import Literal, get_args
 from ctcasr.core.compressed import decompressing
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.formats.nist import is_trn
+from ctcasr.formats.records import TERMINAL_COLOUR
 from ctcasr.formats.turns import find_labels, label_of
 from ctcasr.text.line_ids import first_words_are_ids, heading_length, looks_like_id, most
 from ctcasr.text.pronunciations import are_pronounced, headword
@@ -27,7 +28,6 @@ _ID = re.compile(r"\n[^\S\n]*\S+")
 _FINAL_ID = re.compile(r"\([^\s()]*[\d_][^\s()]*\)[^\S\n]*$", re.MULTILINE)
 _FINAL_NAME = re.compile(r"\([^\s()]+\)[^\S\n]*$", re.MULTILINE)
 """A trn id that may have no digit, and so could also be a remark."""
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _WRAP = re.compile(r"\n(?=[^\S\n]*\S)(?<=[^\n]\n)")
 _TRANSCRIPT = "To read its transcripts, unpack it if need be, and end its name in"
 _NOT_PROSE = {
@@ -117,7 +117,7 @@ def _read(path: Path, encoding: str) -> Iterator[str]:
                 raise UnicodeError
             if (allowed := allowed - len(block)) < 0:
                 raise CtcasrError(f"{path} expands over {MAX_EXPANSION} times. Unpack and check it first.")
-            yield (_TERMINAL_COLOUR.sub("", block) if "\x1b" in block else block).replace("\ufeff", "")
+            yield (TERMINAL_COLOUR.sub("", block) if "\x1b" in block else block).replace("\ufeff", "")
 
 
 def _require_prose(text: str, path: Path) -> None:
@@ -143,6 +143,8 @@ def _is_dictionary(lines: list[str]) -> bool:
     """Transcripts in phones or letters are not one: their lines start with an id, or with a phone."""
     rows = [line[:1000].split() for line in lines]
     phones = {phone for row in rows for phone in row[1:]}
+    if not most(phone.lstrip("▁") < "\u0400" for phone in phones):
+        return False  # Short words of other scripts than Latin, Greek and the IPA are not phones.
     words = [headword(row[0]) for row in rows]
     are_words = most(word not in phones and not looks_like_id(word) for word in words)
     return are_words and 3 * len(set(words)) > len(words) and not label_of(lines[0]) and are_pronounced(rows)

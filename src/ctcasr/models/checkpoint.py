@@ -14,8 +14,9 @@ from safetensors import SafetensorError, safe_open
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import read_text
+from ctcasr.core.hashing import content_digest
 from ctcasr.models import hub
-from ctcasr.models.conversions import Metadata, content_digest
+from ctcasr.models.conversions import Metadata
 from ctcasr.models.spec import ModelSpec
 
 type Affine = tuple[np.ndarray, np.ndarray | None]

@@ -1,6 +1,5 @@
 """The cache of networks that have been converted to int8 ONNX, and the sessions that run them."""
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -13,8 +12,8 @@ import numpy as np
 
 from ctcasr.core import progress
 from ctcasr.core.errors import CtcasrError, log
-from ctcasr.core.files import cache_dir, write_text
-from ctcasr.core.hashing import file_sha256, file_stamp
+from ctcasr.core.files import cache_dir
+from ctcasr.core.hashing import digest
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 
 CACHE_FORMAT = 4
 GRAPH_FILE = "graph.onnx"
-_QUICK_TO_HASH = 2**24
-"""Bytes. The digest of a larger file is remembered."""
 
 type Metadata = dict[str, Any]
 """What is stored with a graph as JSON, so that later runs need nothing else of the model."""
@@ -99,26 +96,6 @@ def calibration_speech(sample_rate: int = 16000) -> np.ndarray:
 
 def metadata_of(session: InferenceSession) -> Metadata:
     return json.loads(session.get_modelmeta().custom_metadata_map["ctcasr"])
-
-
-def content_digest(path: Path) -> str:
-    """The SHA-256 of a file. That of a large one is kept in the cache while the file is untouched."""
-    try:
-        if path.stat().st_size <= _QUICK_TO_HASH:
-            return file_sha256(path)
-        record, stamp = cache_dir() / "models" / f"{digest(str(path.resolve()))}.sha256", file_stamp(path)
-        with suppress(OSError, ValueError, KeyError):
-            return json.loads(record.read_bytes())[stamp]
-        checksum = file_sha256(path)
-    except OSError as error:
-        raise CtcasrError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
-    with suppress(CtcasrError):
-        write_text(record, json.dumps({stamp: checksum}))
-    return checksum
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def onnx_session(graph: Path | bytes, optimise: bool = True) -> InferenceSession:

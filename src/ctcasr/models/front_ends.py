@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.hashing import digest
 from ctcasr.models import granite, whisper
 from ctcasr.models.config import PITCH_VALUES, FrontEnd
-from ctcasr.models.conversions import digest
 from ctcasr.models.letter_layout import LetterLayout
 from ctcasr.models.spectral import Pitch, PowerSpectrum, standardise
 from ctcasr.models.tandem import piece_alphabet, tandem_frames

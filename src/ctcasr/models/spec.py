@@ -8,9 +8,9 @@ from typing import Any
 
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import bundled
+from ctcasr.core.hashing import content_digest, digest
 from ctcasr.models import hub
 from ctcasr.models.config import CONFIG_FILE, MODEL_TYPE, ModelConfig, read_fields
-from ctcasr.models.conversions import content_digest, digest
 
 DEFAULT_MODEL = "blstm"
 _FILE_PATTERNS = ["*.json", "*.model", "vocab.txt", "merges.txt", "model*.safetensors"]

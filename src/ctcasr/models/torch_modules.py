@@ -11,7 +11,8 @@ import numpy as np
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import cache_dir, write_text
-from ctcasr.models.conversions import Metadata, converted, digest, metadata_of, preparing
+from ctcasr.core.hashing import digest
+from ctcasr.models.conversions import Metadata, converted, metadata_of, preparing
 from ctcasr.models.device import uses_int8
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from ctcasr.audio.chunks import Chunker
 from ctcasr.audio.copies import content_hash
 from ctcasr.audio.read import read_audio
 from ctcasr.core.errors import CtcasrError
+from ctcasr.core.hashing import digest
 from ctcasr.core.types import Utterance
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
-from ctcasr.models.conversions import digest
 from ctcasr.search.align import frames_needed
 from ctcasr.training.transcripts import join_texts
 

@@ -15,9 +15,9 @@ from safetensors.numpy import save
 
 from ctcasr.core import progress
 from ctcasr.core.files import replacing
+from ctcasr.core.hashing import digest
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import SAMPLE_RATE, ModelConfig
-from ctcasr.models.conversions import digest
 from ctcasr.models.front_ends import load_front_end
 from ctcasr.training.examples import Plan, render
 from ctcasr.training.selection import Skips

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from string import ascii_lowercase
 
+from ctcasr.core.hashing import digest
 from ctcasr.core.types import Utterance
 from ctcasr.models.config import CONFIG_FILE, ModelConfig
 from ctcasr.training.checkpoint import State
@@ -40,8 +41,8 @@ def audio_stamp(clip: Utterance) -> str:
     try:
         status = clip.audio.stat()
     except OSError:
-        return _digest(str(clip.audio))
-    return _digest((_full_path(clip), clip.start, clip.end, clip.channel), status.st_size, status.st_mtime_ns)
+        return digest(str(clip.audio))
+    return digest((_full_path(clip), clip.start, clip.end, clip.channel), status.st_size, status.st_mtime_ns)
 
 
 def data_stamp(config: ModelConfig, plans: Sequence[Plan]) -> str:
@@ -52,7 +53,7 @@ def data_stamp(config: ModelConfig, plans: Sequence[Plan]) -> str:
         clips = [(audio_stamp(clip), clip.text) for clip in plan.clips]
         described = f"(1, FrontEnd({fields}), {config.frame_samples}, {clips}, {plan.seed})"
         names.append(f"{_hash(described)}.safetensors")
-    return _digest(names)
+    return digest(names)
 
 
 def run_config(settings: Settings, characters: set[str]) -> ModelConfig | None:
@@ -76,10 +77,6 @@ def run_config(settings: Settings, characters: set[str]) -> ModelConfig | None:
 
 def _full_path(clip: Utterance) -> str:
     return str(clip.audio.resolve())
-
-
-def _digest(*parts: object) -> str:
-    return _hash(repr(parts))
 
 
 def _hash(text: str) -> str:

@@ -12,6 +12,7 @@ import torch
 
 from ctcasr.core.errors import CtcasrError, log
 from ctcasr.core.files import cache_dir
+from ctcasr.core.hashing import digest
 from ctcasr.core.outputs import guarding_inputs
 from ctcasr.core.threads import thread_count
 from ctcasr.formats.corpus import read_corpus
@@ -19,7 +20,6 @@ from ctcasr.models import tandem
 from ctcasr.models.attention import Attention
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import ModelConfig
-from ctcasr.models.conversions import digest
 from ctcasr.models.spec import find_model
 from ctcasr.models.store import read_blstm
 from ctcasr.training import checkpoint, migration, retention
