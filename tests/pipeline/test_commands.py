@@ -11,6 +11,8 @@ import pytest
 import soundfile
 
 import ctcasr
+from ctcasr.core.types import Frames
+from ctcasr.models.model import Model
 from ctcasr.models.spec import NAMED_MODELS
 
 posix = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, named pipes and /dev/full")
@@ -52,9 +54,9 @@ def test_separate_runs_into_one_folder_keep_each_others_results(run, tones, tmp_
 
 
 def test_parakeet_is_greedy_until_an_lm_is_given_and_then_weighs_it_lightly(tones):
-    tones.decoding = NAMED_MODELS["parakeet"].search
-    assert ctcasr.Recognizer(tones).decoder.options.greedy
-    options = ctcasr.Recognizer(tones, lm="trigram.arpa").decoder.options
+    model = Model(NAMED_MODELS["parakeet"], tones.alphabet, 16_000, 320, lambda x: Frames(tones.log_probs(x)))
+    assert ctcasr.Recognizer(model).decoder.options.greedy
+    options = ctcasr.Recognizer(model, lm="trigram.arpa").decoder.options
     assert (options.greedy, options.lm_weight) == (False, 0.3)
 
 
