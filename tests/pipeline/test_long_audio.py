@@ -5,6 +5,8 @@ import pytest
 
 from ctcasr import CtcasrError, Recognizer
 from ctcasr.audio.chunks import Chunker
+from ctcasr.pipeline.timing import timed_words
+from ctcasr.search.results import Span
 
 RATE = 16_000
 
@@ -134,3 +136,9 @@ def test_an_unclear_lone_word_is_not_dropped(tones, doubt, text):
 
     tones.log_probs = unsure
     assert Recognizer(tones).transcribe(tones.say("abc")[0]).text == text
+
+
+def test_a_mark_on_its_own_is_no_word():
+    spans = [Span(text, n, n + 1, 1.0) for n, text in enumerate([",", "right", ",", ".", "so", "."])]
+    words = timed_words(spans, 1, 1, lambda start, end: (start, end))
+    assert [(word.word, word.end) for word in words] == [("right,", 2), ("so.", 5)]

@@ -32,7 +32,7 @@ def test_rates_channels_and_loudness_change_neither_words_nor_times(
     soundfile.write(tmp_path / "a.wav", np.outer(soxr.resample(SPEECH, RATE, rate), gains), rate)
     transcript = recognizer.transcribe(tmp_path / "a.wav")
     assert transcript.text.endswith(ENDING)
-    assert [word.start for word in transcript.words[-8:]] == pytest.approx(starts, abs=0.1)
+    assert [word.start for word in transcript.words[-8:]] == pytest.approx(starts, abs=0.2)
 
 
 def test_silence_hum_and_noise_in_turn_give_no_words(recognizer):

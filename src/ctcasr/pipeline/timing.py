@@ -29,8 +29,12 @@ def timed_words(
 
     Counting in whole samples keeps the times of long recordings exact.
     """
-    words = []
+    words: list[Word] = []
     for span in spans:
+        if span.word in (",", "."):  # The search dropped a word but kept its mark, which is no word itself.
+            if words and words[-1].word[-1].isalnum():
+                words[-1] = replace(words[-1], word=words[-1].word + span.word)
+            continue
         start, end = locate(span.start * frame_samples, span.end * frame_samples)
         words.append(Word(span.word, start / rate, end / rate, span.confidence, attached=span.attached))
     return words
