@@ -203,3 +203,21 @@ def test_a_checkpoint_that_is_not_as_expected_is_refused(tmp_path):
     (tmp_path / "preprocessor_config.json").write_text(json.dumps({"sampling_rate": 8000}))
     with pytest.raises(CtcasrError, match="sampling_rate = 8000, and only 16000"):
         ctcasr.load_model(tmp_path)
+
+
+@pytest.mark.parametrize("longest_heard", [400, 150, 90])
+def test_speech_that_the_transducer_skips_is_decoded_again(longest_heard):
+    """This decoder writes at most five labels, and nothing at all for a long input."""
+    from ctcasr.models.model import Token
+    from ctcasr.models.parakeet import FRAME_SAMPLES, without_skips
+
+    spoken = np.zeros(361, int)
+    spoken[::40] = np.arange(1, 11)
+
+    def decode(samples):
+        labels = samples[::FRAME_SAMPLES].astype(int)
+        heard = np.flatnonzero(labels)[:5] if len(labels) <= longest_heard else []
+        return [Token(labels[at], at, at + 1, 1.0) for at in heard]
+
+    tokens = without_skips(decode, spoken.repeat(FRAME_SAMPLES).astype(np.float32))
+    assert [(token.label, token.start) for token in tokens] == [(n + 1, 40 * n) for n in range(10)]

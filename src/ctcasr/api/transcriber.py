@@ -15,7 +15,7 @@ from ctcasr.core.hashing import content_digest
 from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.types import AcousticModel, Frames, Transcript, Utterance, Word
 from ctcasr.lm.model import LanguageModel
-from ctcasr.models.model import Model
+from ctcasr.models.model import CLOSING_SILENCE, Model
 from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.speakers import transcribe_speakers
 from ctcasr.pipeline.transcription import Recognition, Transcription, as_plain, transcription_job
@@ -52,7 +52,8 @@ class Transcriber:
         """The words in one chunk of audio."""
         model, samples = self.model, chunk.samples
         if isinstance(model, Model) and not model.has_ctc:
-            labels = np.array(list(map(tuple, model.tokens(samples))), EMITTED)
+            padding = round(CLOSING_SILENCE * model.sample_rate) if chunk.tail else 0
+            labels = np.array(list(map(tuple, model.tokens(np.pad(samples, (0, padding))))), EMITTED)
             return Recognition(spans(model.alphabet, labels), model.frame_samples)
         frames = self.frames(samples)
         if frames.language and self.for_other_languages:

@@ -11,6 +11,8 @@ from ctcasr.core.errors import CtcasrError
 from ctcasr.core.types import Frames
 from ctcasr.models.spec import ModelSpec
 
+CLOSING_SILENCE = 0.3
+"""A transducer tends to drop a sentence that is cut off, unless this many seconds of silence follow."""
 _SHORTEST_INPUT = 0.1
 """Seconds. Shorter clips are padded, so that every convolution has a whole window."""
 

@@ -13,7 +13,7 @@ from ctcasr.models.conformer import by_distance, convolution, feed_forward
 from ctcasr.models.conversions import Metadata, calibration_speech, converted_graph, metadata_of, preparing
 from ctcasr.models.device import uses_int8
 from ctcasr.models.mel import mel_power, slaney_filters
-from ctcasr.models.model import Model, Token
+from ctcasr.models.model import CLOSING_SILENCE, Model, Token
 from ctcasr.models.spec import ModelSpec
 from ctcasr.models.torch_modules import on_arrays
 
@@ -27,6 +27,8 @@ SAMPLE_RATE = 16000
 FRAME_SAMPLES = 1280
 MOST_FRAMES = 1024
 """The int8 graph stores each layer's position keys for clips up to this long, which is 82 s."""
+_LONGEST_GAP, _SHORTEST_HALVED = 30, 45
+"""A gap of the first number of frames is decoded again. One of the second that stays empty is halved."""
 _HOP, _WINDOW, _EMPHASIS = 160, 400, 0.97
 _SETTINGS = {
     "preemphasis": _EMPHASIS,
@@ -64,7 +66,11 @@ def load(spec: ModelSpec, device: str) -> Model:
     common = spec, Alphabet.from_tokens(metadata["tokens"], metadata["blank"]), SAMPLE_RATE, FRAME_SAMPLES
     if step is None:
         return Model(*common, network=lambda samples: Frames(frames(samples)))
-    return Model(*common, transducer=lambda samples: greedy_tokens(frames(samples), step, metadata))
+
+    def decode(samples: np.ndarray) -> list[Token]:
+        return greedy_tokens(frames(samples), step, metadata)
+
+    return Model(*common, transducer=lambda samples: without_skips(decode, samples))
 
 
 def features(samples: np.ndarray, bands: int) -> np.ndarray:
@@ -93,6 +99,46 @@ def greedy_tokens(frames: np.ndarray, step: Step, metadata: Metadata) -> list[To
         if duration or label == blank or without_moving == metadata["most_per_frame"]:
             at, without_moving = at + max(duration, 1), 0
     return tokens
+
+
+def without_skips(decode: Callable[[np.ndarray], list[Token]], samples: np.ndarray) -> list[Token]:
+    """Decode the samples, and then decode by itself each long stretch that got no label.
+
+    The transducer learnt from whole sentences. Given audio that starts or stops inside one, it sometimes
+    writes nothing for a whole sentence, or for all of its input. Cut in another place, the speech is heard.
+    """
+
+    def between(first: int, end: int) -> list[Token]:
+        part = samples[first * FRAME_SAMPLES : end * FRAME_SAMPLES]
+        padding = 0 if len(part) == len(samples) else round(CLOSING_SILENCE * SAMPLE_RATE)
+        found = [
+            token._replace(start=first + token.start, end=min(first + token.end, end))
+            for token in decode(np.pad(part, (0, padding)))
+            if first + token.start < end
+        ]
+        if not found:
+            if end - first < _SHORTEST_HALVED:
+                return []
+            cut = first + _quietest_frame(part)
+            return between(first, cut) + between(cut, end)
+        tokens, reached = [], first
+        for token in [*found, None]:
+            start = token.start if token else end
+            if start - reached >= _LONGEST_GAP:
+                tokens += between(reached, start)
+            if token:
+                tokens.append(token)
+                reached = max(reached, token.end)
+        return tokens
+
+    return between(0, -(-len(samples) // FRAME_SAMPLES))
+
+
+def _quietest_frame(samples: np.ndarray) -> int:
+    """The frame at the centre of the quietest quarter of a second in the middle third."""
+    frames = len(samples) // FRAME_SAMPLES
+    power = np.square(samples[: frames * FRAME_SAMPLES]).reshape(frames, -1).sum(1)
+    return frames // 3 + int(np.convolve(power, np.ones(3), "same")[frames // 3 : 2 * frames // 3].argmin())
 
 
 def _checkpoint(spec: ModelSpec, transducer: bool) -> tuple[Checkpoint, Metadata]:
