@@ -25,6 +25,7 @@ from ctcasr.text.normalize import plain_texts
 
 _SURELY_EMPTY = 0.95
 _BLANK_PENALTIES = (1, 2, 3, 4, 6, 8)
+_MOST_SILENCES = 3
 _UNDETERMINED = "und"
 _SHORTEST_TO_JUDGE = 3.0
 """Fewer seconds of sound than this tell too little about the language."""
@@ -52,9 +53,7 @@ class Transcriber:
         """The words in one chunk of audio."""
         model, samples = self.model, chunk.samples
         if isinstance(model, Model) and not model.has_ctc:
-            padding = round(CLOSING_SILENCE * model.sample_rate) if chunk.tail else 0
-            labels = np.array(list(map(tuple, model.tokens(np.pad(samples, (0, padding))))), EMITTED)
-            return Recognition(spans(model.alphabet, labels), model.frame_samples)
+            return Recognition(_transducer_words(model, chunk), model.frame_samples)
         frames = self.frames(samples)
         if frames.language and self.for_other_languages:
             return replace(self.for_other_languages().recognise(chunk), other_language=frames.language)
@@ -146,6 +145,16 @@ class Transcriber:
             return False
         confidences = [word.confidence for word in result.transcript.words] or [0.0]
         return fmean(confidences) < self.model.spec.least_confidence
+
+
+def _transducer_words(model: Model, chunk: Chunk) -> list[Span]:
+    """A chunk that is cut off gets closing silence. So does a short clip, for as long as it stays empty."""
+    silences = range(_MOST_SILENCES + 1) if chunk.is_short_clip else [int(chunk.tail > 0)]
+    for count in silences:
+        padding = round(count * CLOSING_SILENCE * model.sample_rate)
+        if tokens := model.tokens(np.pad(chunk.samples, (0, padding))):
+            break
+    return spans(model.alphabet, np.array(list(map(tuple, tokens)), EMITTED))
 
 
 _LONGEST_EXACT = 120.0

@@ -119,7 +119,10 @@ class Chunker:
         may_be_speech = _SHORTEST_WORD <= steps <= _ONE_WORD or active_steps(self._powers).any()
         if steps > _SHORT_CLIP or not may_be_speech:
             return None
-        padding = _PADDING * self._step
+        # Resampling blurs a cut by some samples. So the ends move inwards to whole steps from the peak, which
+        # leaves nearly every clip with the very same samples whether or not silence surrounded it.
+        peak, padding = int(levels.argmax()), _PADDING * self._step
+        first, last = first + (peak - first) % self._step, last - (last - peak - 1) % self._step
         return Chunk(np.pad(self._samples[first:last], padding), first - padding, is_short_clip=True)
 
     def _refill(self) -> None:
