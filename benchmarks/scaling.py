@@ -24,6 +24,8 @@ from long_audio import RATE, measure, read_clips
 import ctcasr
 
 SECONDS, WORDS = (5, 60, 600), (100, 500_000, 5_000_000)
+MODEL = "blstm-fast"
+"""The quickest model of ordinary size, beside which any other cost shows best."""
 LIVE_SHARE = 0.1
 """`stream` gets this much of the audio, since it runs the network 19 times over."""
 TRAINING = {"preset": "vgg", "epochs": 1, "views": 1, "threads": 1}
@@ -54,7 +56,7 @@ def write_inputs(
 
 
 def live() -> None:
-    stream = ctcasr.Recognizer().stream()
+    stream = ctcasr.Recognizer(MODEL).stream()
     stream.feed(soundfile.read("live.wav")[0])
     stream.finish()
 
@@ -63,13 +65,19 @@ def jobs() -> dict[str, tuple[str, Callable[[], object]]]:
     options = " ".join(f"--{name} {value}" for name, value in TRAINING.items())
     return {
         "transcribe": (
-            "long.wav -o out.srt",
-            lambda: ctcasr.format_transcript(ctcasr.Recognizer().transcribe("long.wav"), "srt"),
+            f"long.wav -o out.srt --model {MODEL}",
+            lambda: ctcasr.format_transcript(ctcasr.Recognizer(MODEL).transcribe("long.wav"), "srt"),
         ),
-        "align": ("long.wav long.txt", lambda: ctcasr.align("long.wav", Path("long.txt").read_text())),
+        "align": (
+            f"long.wav long.txt --model {MODEL}",
+            lambda: ctcasr.align("long.wav", Path("long.txt").read_text(), MODEL),
+        ),
         "stream": ("", live),
-        "evaluate": ("clips", lambda: ctcasr.evaluate("clips")),
-        "rescore": ("nbest.txt --audio clips", lambda: ctcasr.rescore("nbest.txt", "clips")),
+        "evaluate": (f"clips --model {MODEL}", lambda: ctcasr.evaluate("clips", model=MODEL)),
+        "rescore": (
+            f"nbest.txt --audio clips --model {MODEL}",
+            lambda: ctcasr.rescore("nbest.txt", "clips", model=MODEL),
+        ),
         "train": (f"clips -o made {options}", lambda: ctcasr.train("clips", output="made", **TRAINING)),
         "score": (
             "text.txt hyp.txt --format plain --json",

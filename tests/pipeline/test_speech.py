@@ -62,7 +62,7 @@ def test_the_sample_comes_out_as_written_english():
     assert transcript.language == "en"
 
 
-@pytest.mark.parametrize("model, most_errors", [("blstm", 99), ("blstm-fast", 99), ("blstm-mel", 99)])
+@pytest.mark.parametrize("model, most_errors", [("blstm", 8), ("blstm-fast", 18), ("blstm-mel", 45)])
 def test_the_bundled_models_get_no_worse_on_real_speech(shared_data, model, most_errors):
     """Each limit is a few words above what the model gets, since processors round differently."""
     clips = ctcasr.read_corpus(shared_data / "speech/tune")[::20]
