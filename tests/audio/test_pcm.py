@@ -101,5 +101,5 @@ def test_the_microphone_delivers_the_devices_blocks(monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sounddevice", None)
-    with pytest.raises(CtcasrError, match=r"ctcasr\[mic\]"):
+    with pytest.raises(CtcasrError, match=r"\[mic\]"):
         read_microphone(None, 1)

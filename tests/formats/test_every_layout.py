@@ -25,6 +25,7 @@ class ToneModel:
 
     alphabet = Alphabet(tuple(LABELS), 0)
     sample_rate, frame_samples = RATE, FRAME
+    pads_short_clips = False  # Padding would move its frames off the tones.
 
     def log_probs(self, samples):
         frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)

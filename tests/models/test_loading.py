@@ -14,7 +14,7 @@ import torch
 import ctcasr
 from ctcasr.core.errors import CtcasrError
 from ctcasr.core.files import bundled
-from ctcasr.models import conversions, device
+from ctcasr.models import device
 from ctcasr.models.blstm import Blstm
 from ctcasr.models.config import FrontEnd, ModelConfig, Shape
 from ctcasr.models.spec import NAMED_MODELS, choose_model, find_model
@@ -82,7 +82,7 @@ def test_faults_name_the_model_and_a_remedy(tmp_path):
 
 
 def test_the_cache_survives_damage_and_follows_the_weights(tmp_path, speech, cache, notes, monkeypatch):
-    monkeypatch.setattr(conversions, "_QUICK_TO_HASH", 1000)
+    monkeypatch.setattr("ctcasr.core.hashing._QUICK_TO_HASH", 1000)
     folder = own_model(tmp_path / "model")
     weights, first = folder / "model.safetensors", ctcasr.load_model(folder).log_probs(speech)
     weights.touch()
