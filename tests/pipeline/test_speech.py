@@ -48,7 +48,9 @@ def test_no_aligned_word_stretches_into_the_silence(recognizer):
     text = "1999. This is a short test of speech $12."
     words = ctcasr.align(np.pad(SPEECH, 3 * RATE), text, recognizer.model).words
     assert [word.flag is None for word in words] == [False, *[True] * 7, False]
-    assert all(3 <= word.start < word.end <= 3 + len(SPEECH) / RATE for word in words)
+    assert all(3 <= word.start <= word.end <= 3 + len(SPEECH) / RATE for word in words)
+    # The model hears nothing of the first word here, and a word without speech takes no time.
+    assert all(word.start < word.end for word in words[1:])
 
 
 def test_live_text(recognizer):

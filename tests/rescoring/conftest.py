@@ -24,6 +24,7 @@ SENTENCES = [
 class ToneModel:
     alphabet = Alphabet(tuple(LABELS), 0)
     sample_rate, frame_samples = RATE, FRAME
+    pads_short_clips = False  # Padding would move its frames off the tones.
     calls = 0
 
     def log_probs(self, samples):

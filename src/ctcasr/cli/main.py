@@ -1,5 +1,6 @@
 """The `ctcasr` command. Command modules import the library inside their bodies, so `--help` stays fast."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -78,4 +79,13 @@ def main() -> None:
         make_app(named or COMMANDS)(prog_name="ctcasr")
     except (CtcasrError, OSError) as error:
         console.error(str(error))
+        _drop_unwritable_output()
         sys.exit(1)
+
+
+def _drop_unwritable_output() -> None:
+    """After a full disk, Python would try the buffered text again as it exits, and report a second error."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
