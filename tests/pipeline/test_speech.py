@@ -49,7 +49,7 @@ def test_no_aligned_word_stretches_into_the_silence(recognizer):
     words = ctcasr.align(np.pad(SPEECH, 3 * RATE), text, recognizer.model).words
     assert [word.flag is None for word in words] == [False, *[True] * 7, False]
     assert all(3 <= word.start <= word.end <= 3 + len(SPEECH) / RATE for word in words)
-    # The model hears nothing of the first word here, and a word without speech takes no time.
+    # The first sentence does not fit the short word in its place, so it counts as unspoken.
     assert all(word.start < word.end for word in words[1:])
 
 
