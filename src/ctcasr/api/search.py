@@ -70,11 +70,6 @@ class ModelSearch(Search):
     """The search of the CTC head, which also makes the N-best lists."""
     head: HeadSearch | None = None
 
-    @property
-    def needs_encoded(self) -> bool:
-        """Whether `decode` and `feed` need `Frames.encoded`."""
-        return self.settings.uses_head
-
     def begin(self) -> Stream:
         return (self.head or self.ctc).begin()
 

@@ -16,6 +16,7 @@ from ctcasr.core.nbest import Entry, NBest
 from ctcasr.core.types import AcousticModel, Frames, Transcript, Utterance, Word
 from ctcasr.lm.model import LanguageModel
 from ctcasr.models.model import CLOSING_SILENCE, Model
+from ctcasr.models.spoken_language import UNDETERMINED
 from ctcasr.pipeline.sources import AudioSource
 from ctcasr.pipeline.speakers import transcribe_speakers
 from ctcasr.pipeline.transcription import Recognition, Transcription, as_plain, transcription_job
@@ -26,7 +27,6 @@ from ctcasr.text.normalize import plain_texts
 _SURELY_EMPTY = 0.95
 _BLANK_PENALTIES = (1, 2, 3, 4, 6, 8)
 _MOST_SILENCES = 3
-_UNDETERMINED = "und"
 _SHORTEST_TO_JUDGE = 3.0
 """Fewer seconds of sound than this tell too little about the language."""
 
@@ -122,7 +122,7 @@ class Transcriber:
 
     def _language(self, other_language: str | None) -> str | None:
         if other_language and self.for_other_languages:
-            return None if other_language == _UNDETERMINED else other_language
+            return None if other_language == UNDETERMINED else other_language
         if not isinstance(self.model, Model):
             return None
         spec = self.model.spec

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from ctcasr.models.onnx_graph import Graph, Value
 
 GRANITE = NAMED_MODELS["granite"]
-REPOSITORY, REVISION = str(GRANITE.source), GRANITE.revision
 SAMPLE_RATE = 16000
 FRAME_SAMPLES = 1280
 TOP_PIECES = 32
